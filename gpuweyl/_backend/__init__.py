@@ -1,0 +1,1 @@
+"""Namespaces, devices, threads and compilers: all that differs between NumPy and CuPy."""

@@ -1,0 +1,82 @@
+"""Compile and launch `cupyx.jit` kernels, and say whether CUDA can be used."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import array_api_compat as compat
+
+from gpuweyl._backend.specialise import Specialiser
+
+_warning_filters = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Status:
+    """The CUDA devices that can be used, or the reason why there are none."""
+
+    devices: tuple[str, ...]
+    reason: str
+    cupy_version: str | None = None
+
+
+def status() -> Status:
+    try:
+        import cupy
+    except ImportError as error:
+        if error.name == "cupy":
+            return Status((), "CuPy is not installed; install the cuda12 or cuda13 extra")
+        return Status((), f"CuPy failed to load: {' '.join(str(error).split())}")
+    runtime = cupy.cuda.runtime
+    try:
+        found = [runtime.getDeviceProperties(i) for i in range(runtime.getDeviceCount())]
+    except runtime.CUDARuntimeError as error:
+        return Status((), f"CuPy found no usable driver or device: {error}", cupy.__version__)
+    names = tuple(f"{d['name'].decode()}, {d['totalGlobalMem'] / 2**30:.0f} GiB" for d in found)
+    return Status(names, "CuPy and a CUDA device are available", cupy.__version__)
+
+
+def to_device(host: Any) -> Any:
+    """Copy a NumPy array to the current CUDA device."""
+    import cupy
+
+    return cupy.asarray(host)
+
+
+def holds(array: Any) -> bool:
+    """Whether CUDA kernels can read the array."""
+    return bool(compat.is_cupy_array(array))
+
+
+def launch(
+    kernel: Callable[..., None],
+    variant: NamedTuple,
+    grid: tuple[int, ...],
+    block: tuple[int, ...],
+    arguments: tuple[Any, ...],
+    shared_bytes: int = 0,
+) -> None:
+    """Queue a plain Python `kernel`, with the variant's fields as compile-time constants.
+
+    Arrays must be C-contiguous. Python ints arrive as int32; pass NumPy scalars for other types.
+    """
+    _compiled(kernel, variant)(grid, block, arguments, shared_mem=shared_bytes)
+
+
+@functools.cache
+def _compiled(kernel: Callable[..., None], variant: NamedTuple) -> Any:
+    import cupy
+    from cupyx import jit
+
+    # The built-in min and max would test for NaN at every step; abs is not known to the compiler.
+    primitives = {"max": cupy.fmax, "min": cupy.fmin, "abs": cupy.absolute, "sqrt": cupy.sqrt}
+    primitives |= {"floor": cupy.floor, "barrier": jit.syncthreads}
+    with _warning_filters, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "cupyx.jit.rawkernel is experimental", FutureWarning)
+        specialiser = Specialiser(primitives | variant._asdict(), jit.rawkernel(device=True))
+        return jit.rawkernel()(specialiser.copy(kernel))

@@ -1,0 +1,1 @@
+"""The hot loops, written once and compiled for the CPU and for CUDA."""

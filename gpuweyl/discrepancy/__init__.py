@@ -1,0 +1,1 @@
+"""Discrepancy norms, maps and searches."""

@@ -1,6 +1,9 @@
 """Compile generated CUDA for a real GPU, which needs no driver, and read what it would use."""
 
+import atexit
 import re
+import shutil
+import tempfile
 from dataclasses import dataclass
 
 import cupy
@@ -11,6 +14,9 @@ from tests.cuda_host import KernelError
 from tests.cuda_host.disk import cached
 
 ARCHITECTURES = ("sm_75", "sm_90")
+
+_HEADERS = tempfile.mkdtemp(prefix="nvrtc")
+atexit.register(shutil.rmtree, _HEADERS, ignore_errors=True)
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,8 @@ def resources(transpiled, architecture, folder):
 
 
 def _compile(source, options):
+    # CuPy's headers take most of the time unless precompiled, which lasts for one process.
+    options += ("--pch", f"--pch-dir={_HEADERS}")
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
     log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])

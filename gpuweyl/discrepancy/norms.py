@@ -6,9 +6,112 @@ import functools
 import math
 from collections.abc import Iterator
 
-from gpuweyl._backend.arrays import Array, Namespace, Shape, place_of
+from gpuweyl._backend.arrays import Array, Namespace, Shape, adopt, place_of
+from gpuweyl.discrepancy.patterns import Patterns, as_patterns, blocks, require_choice
 
 KINDS = ("integral", "corner", "box")
+
+
+def integral_image(x: Array, *, ndim: int | None = None, channel_axis: int | None = None) -> Array:
+    """Sum the pixels before each grid point.
+
+    In 2-D, ``result[i, j]`` is ``x[:i, :j].sum()``, so the first row and column are zero.
+
+    Parameters
+    ----------
+    x : array of shape (..., *spatial)
+        Booleans, integers or floats. Leading axes are a batch.
+    ndim : int, optional
+        The number of spatial axes. Required when `x` has more than two, channels aside.
+    channel_axis : int, optional
+        The axis of colour channels. Each is summed apart, and the axis stays where it is.
+
+    Returns
+    -------
+    array
+        One longer than `x` along each spatial axis: exact int64 for booleans and integers,
+        float64 for floats.
+
+    Raises
+    ------
+    ValueError
+        If `x` is empty, is not finite, or is large enough to overflow the result's dtype.
+
+    Examples
+    --------
+    >>> integral_image([[1, 2], [3, 4]])
+    array([[ 0,  0,  0],
+           [ 0,  1,  3],
+           [ 0,  4, 10]])
+    """
+    place, (x,) = adopt(x=x)
+    xp, patterns = place.xp, _explicit_patterns(x, ndim, channel_axis)
+    sums = partial_sums(place.cast(patterns.values, patterns.accumulator), len(patterns.spatial))
+    if channel_axis is None:
+        return place.export(xp.reshape(sums, (*patterns.batch, *sums.shape[2:])))
+    sums = xp.reshape(sums, (*patterns.batch, *sums.shape[1:]))
+    return place.export(xp.moveaxis(sums, len(patterns.batch), int(channel_axis)))
+
+
+def discrepancy_norm(
+    x: Array, *, kind: str = "integral", ndim: int | None = None, channel_axis: int | None = None
+) -> Array:
+    """Measure how far the partial sums of an array stray from zero.
+
+    In 1-D this is Weyl's discrepancy, the largest absolute sum over any interval. It is small
+    where signs alternate and large where they cluster.
+
+    Parameters
+    ----------
+    x : array of shape (..., *spatial)
+        Booleans, integers or floats. Leading axes are a batch.
+    kind : {"integral", "corner", "box"}, optional
+        With P the integral image taken from any one corner of `x`, "integral" is the largest
+        ``P.max() - P.min()`` and "corner" the largest ``abs(P).max()``. "box" is the largest
+        absolute sum over any box; in 2-D it costs O(h²w) where the others cost O(hw). They are
+        equations (18), (16) and (15) of [1]_.
+    ndim : int, optional
+        The number of spatial axes. Required when `x` has more than two, channels aside.
+    channel_axis : int, optional
+        The axis of colour channels, whose norms are added.
+
+    Returns
+    -------
+    array of shape (...)
+        Exact int64 for booleans and integers, float64 for floats.
+
+    Raises
+    ------
+    ValueError
+        If `x` is empty, is not finite, or is large enough to overflow the result's dtype.
+
+    References
+    ----------
+    .. [1] B. Moser and T. Hoch, "Misalignment Measure Based on Hermann Weyl's Discrepancy",
+           Advances in Knowledge-Based Technologies, Hagenberg, 2008.
+
+    Examples
+    --------
+    >>> discrepancy_norm([[1, -1, 1, -1, 1, -1], [1, 1, 1, -1, -1, -1]], ndim=1)
+    array([1, 3])
+    >>> x = [[-1, -1, -1, -1], [-1, 3, 3, -1], [-1, 3, 3, -1], [-1, -1, -1, -1]]
+    >>> [int(discrepancy_norm(x, kind=kind)) for kind in ("integral", "corner", "box")]
+    [11, 7, 12]
+    """
+    require_choice("kind", kind, KINDS)
+    place, (x,) = adopt(x=x)
+    patterns = _explicit_patterns(x, ndim, channel_axis)
+    norms = place.empty(patterns.count, patterns.accumulator)
+    for items in blocks(place, patterns.count, patterns.item_size):
+        values = place.cast(patterns.values[items, ...], patterns.accumulator)
+        norms[items] = norm_of_items(values, kind)
+    return place.export(place.xp.reshape(norms, patterns.batch))
+
+
+def norm_of_items(values: Array, kind: str) -> Array:
+    """One norm per item of an int64 or float64 array of shape (items, channels, *pixels)."""
+    ndim = values.ndim - 2
+    return place_of(values).xp.sum(norm_of_sums(partial_sums(values, ndim), kind, ndim), axis=1)
 
 
 def partial_sums(x: Array, ndim: int) -> Array:
@@ -43,6 +146,17 @@ def norm_of_sums(sums: Array, kind: str, ndim: int) -> Array:
     extremes = _corner_extremes(xp, sums, axes)
     norms = (high - low if kind == "integral" else xp.maximum(high, -low) for low, high in extremes)
     return xp.reshape(functools.reduce(xp.maximum, norms), batch)
+
+
+def _explicit_patterns(x: Array, ndim: int | None, channel_axis: int | None) -> Patterns:
+    axes = x.ndim - (channel_axis is not None)
+    if ndim is None and axes > 2:
+        colour = channel_axis is None and x.shape[-1] in (3, 4)
+        raise ValueError(
+            f"x has shape {x.shape}; pass ndim={axes} for a volume or ndim=2 for a batch of images"
+            + (", or channel_axis=-1 for colour" if colour else "")
+        )
+    return as_patterns("x", x, ndim, channel_axis)
 
 
 def _corner_extremes(xp: Namespace, sums: Array, axes: Shape) -> Iterator[tuple[Array, Array]]:

@@ -1,0 +1,119 @@
+"""Check the arguments of the measures, and lay them out as (items, channels, *pixels)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuweyl._backend.arrays import (
+    Array,
+    Place,
+    Shape,
+    numpy_dtype,
+    place_of,
+    require_finite,
+)
+
+# Just under 2**63, which leaves room for rounding in the float sum that is compared with it.
+_LARGEST_INTEGER_SUM = 9.2e18
+_LARGEST_FLOAT_SUM = 1e307
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """A checked argument. `values` keeps its dtype, to be widened a block at a time."""
+
+    values: Array
+    batch: Shape
+    accumulator: str
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.batch)
+
+    @property
+    def item_size(self) -> int:
+        return math.prod(self.values.shape[1:])
+
+    @property
+    def spatial(self) -> Shape:
+        return tuple(self.values.shape[2:])
+
+
+def as_patterns(
+    name: str, array: Array, ndim: int | None, channel_axis: int | None, *, copies: int = 1
+) -> Patterns:
+    """Check an adopted array, of which `copies` must be safe to add up.
+
+    Without `ndim`, the last two axes are spatial, or the only one.
+    """
+    xp, shape = place_of(array).xp, tuple(array.shape)
+    colour = channel_axis is not None
+    axes = array.ndim - colour
+    if axes < 1 or 0 in shape:
+        raise ValueError(f"{name} has shape {shape}; pass an array with at least one pixel")
+    ndim = min(axes, 2) if ndim is None else as_integer("ndim", ndim)
+    if not 1 <= ndim <= axes:
+        raise ValueError(f"ndim is {ndim} but {name} has shape {shape}; pass 1 to {axes}")
+    if channel_axis is None and axes > ndim and shape[-1] in (3, 4):
+        raise ValueError(
+            f"{name} has shape {shape}, which with ndim={ndim} looks like colour; pass "
+            f"channel_axis=-1 if it is, or {name}[..., None] with channel_axis=-1 for a batch"
+        )
+    require_finite(name, array)
+    if channel_axis is None:
+        array = xp.expand_dims(array, axis=axes - ndim)
+    elif -array.ndim <= as_integer("channel_axis", channel_axis) < array.ndim:
+        array = xp.moveaxis(array, int(channel_axis), axes - ndim)
+    else:
+        raise ValueError(
+            f"channel_axis is {channel_axis} but {name} has shape {shape}; pass one of its axes"
+        )
+    values = xp.reshape(array, (-1, *array.shape[axes - ndim :]))
+    return Patterns(values, tuple(array.shape[: axes - ndim]), _accumulator(name, values, copies))
+
+
+def as_integer(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} is {value!r}; pass an integer")
+    return int(value)
+
+
+def require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} is {value!r}; pass one of {', '.join(map(repr, choices))}")
+
+
+def blocks(place: Place, count: int, size: int) -> Iterator[slice]:
+    """Cut `count` pieces of work, each of `size` elements, into runs of bounded memory."""
+    # A CPU wants its temporaries in cache; a GPU wants few launches.
+    step = max(1, (2**23 if place.target == "cuda" else 2**16) // size)
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def _accumulator(name: str, values: Array, copies: int) -> str:
+    """int64 or float64, after proving that no sum over one item can overflow it."""
+    place, dtype = place_of(values), numpy_dtype(values)
+    xp, size = place.xp, copies * math.prod(values.shape[1:])
+    if dtype.kind == "f":
+        # Narrower floats cannot reach the limit, which spares them a pass and a GPU a stall.
+        peak = float(xp.max(xp.abs(values))) if dtype.itemsize == 8 else 0.0
+        if peak * size > _LARGEST_FLOAT_SUM:
+            raise ValueError(
+                f"{name} reaches a magnitude of {peak:.3g}, so its sums could overflow float64; "
+                "scale it down"
+            )
+        return "float64"
+    if size * 256**dtype.itemsize > _LARGEST_INTEGER_SUM:
+        magnitudes = xp.abs(place.cast(values, "float64"))
+        total = float(xp.max(xp.sum(magnitudes, axis=tuple(range(1, values.ndim)))))
+        if total * copies > _LARGEST_INTEGER_SUM:
+            raise ValueError(
+                f"the magnitudes in {name} add up to {total:.3g}, so its sums could overflow "
+                "int64; convert it to float64"
+            )
+    return "int64"

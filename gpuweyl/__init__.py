@@ -1,7 +1,23 @@
 """Find image patterns with Weyl's discrepancy norm, on NumPy or CuPy."""
 
 from gpuweyl._backend.threads import get_num_threads, set_num_threads
+from gpuweyl.discrepancy.maps import discrepancy_map
+from gpuweyl.discrepancy.match import Match
+from gpuweyl.discrepancy.measures import misalignment, similarity
+from gpuweyl.discrepancy.norms import discrepancy_norm, integral_image
+from gpuweyl.discrepancy.search import find_all, find_template
 
 __version__ = "0.1.0"
 
-__all__ = ["get_num_threads", "set_num_threads"]
+__all__ = [
+    "Match",
+    "discrepancy_map",
+    "discrepancy_norm",
+    "find_all",
+    "find_template",
+    "get_num_threads",
+    "integral_image",
+    "misalignment",
+    "set_num_threads",
+    "similarity",
+]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -18,7 +17,6 @@ Namespace: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
 _DLPACK_HOST = (1, 3)  # ordinary and page-locked memory
-_DLPACK_CUDA = (2, 13)  # device and managed memory
 _DTYPE_NAMES = (
     *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
     *("float32", "float64"),
@@ -171,9 +169,9 @@ def _as_array(name: str, value: Any) -> Array:
     if compat.is_torch_array(value):
         value = value.detach()
     kind = value.__dlpack_device__()[0]
-    if kind not in _DLPACK_HOST + _DLPACK_CUDA:
+    if kind not in _DLPACK_HOST + cuda.DLPACK_DEVICES:
         raise TypeError(f"{name} is on {value.device}; move it to the CPU or a CUDA device")
-    importer = np if kind in _DLPACK_HOST else importlib.import_module("cupy")
+    importer = np if kind in _DLPACK_HOST else cuda.import_cupy()
     try:
         return importer.from_dlpack(value)
     except (BufferError, RuntimeError) as error:

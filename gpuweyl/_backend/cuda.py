@@ -7,12 +7,17 @@ import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import array_api_compat as compat
+import numpy as np
 
 from gpuweyl._backend.specialise import Specialiser
 
+BLOCK = 256  # threads in a block, wherever each has slots in a block's scratch
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+DLPACK_DEVICES = (2, 13)  # device and managed memory
 _warning_filters = threading.Lock()
 
 
@@ -43,14 +48,37 @@ def status() -> Status:
 
 def to_device(host: Any) -> Any:
     """Copy a NumPy array to the current CUDA device."""
-    import cupy
-
-    return cupy.asarray(host)
+    return import_cupy().asarray(host)
 
 
 def holds(array: Any) -> bool:
     """Whether CUDA kernels can read the array."""
     return bool(compat.is_cupy_array(array))
+
+
+def on_input_device(function: Function) -> Function:
+    """Make the first CUDA argument's device current for the call; CuPy works on no other."""
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        for value in (*args, *kwargs.values()):
+            if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack_device__"):
+                kind, index = value.__dlpack_device__()
+                if kind in DLPACK_DEVICES:
+                    with import_cupy().cuda.Device(index):
+                        return function(*args, **kwargs)
+        return function(*args, **kwargs)
+
+    return cast(Function, wrapper)
+
+
+def import_cupy() -> Any:
+    try:
+        import cupy
+    except ImportError as error:
+        error.add_note("CUDA arrays need CuPy: install gpuweyl's cuda12 or cuda13 extra")
+        raise
+    return cupy
 
 
 def launch(
@@ -75,8 +103,13 @@ def _compiled(kernel: Callable[..., None], variant: NamedTuple) -> Any:
 
     # The built-in min and max would test for NaN at every step; abs is not known to the compiler.
     primitives = {"max": cupy.fmax, "min": cupy.fmin, "abs": cupy.absolute, "sqrt": cupy.sqrt}
-    primitives |= {"floor": cupy.floor, "barrier": jit.syncthreads}
+    primitives |= {"floor": cupy.floor, "barrier": jit.syncthreads, "SCRATCH_STRIDE": BLOCK}
+
+    def scratch_start() -> Any:
+        return cupy.int32(jit.threadIdx.x)
+
     with _warning_filters, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "cupyx.jit.rawkernel is experimental", FutureWarning)
+        primitives["scratch_start"] = jit.rawkernel(device=True)(scratch_start)
         specialiser = Specialiser(primitives | variant._asdict(), jit.rawkernel(device=True))
         return jit.rawkernel()(specialiser.copy(kernel))

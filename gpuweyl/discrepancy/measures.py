@@ -18,6 +18,7 @@ from gpuweyl._backend.arrays import (
     numpy_dtype,
     place_of,
 )
+from gpuweyl._backend.cuda import on_input_device
 from gpuweyl.discrepancy import histograms, sweeps
 from gpuweyl.discrepancy.norms import KINDS, norm_of_items
 from gpuweyl.discrepancy.patterns import as_integer, as_patterns, blocks, require_choice
@@ -33,6 +34,7 @@ _OPTIONS = {
 MEASURES = tuple(_OPTIONS)
 
 
+@on_input_device
 def similarity(
     pattern: Array, other: Array, *, ndim: int | None = None, channel_axis: int | None = None
 ) -> Array:
@@ -114,6 +116,7 @@ def similarity(
     return place.export(xp.reshape(scores, batch))
 
 
+@on_input_device
 def misalignment(
     pattern: Array,
     max_shift: int | Sequence[int],

@@ -7,11 +7,13 @@ import math
 from collections.abc import Iterator
 
 from gpuweyl._backend.arrays import Array, Namespace, Shape, adopt, place_of
+from gpuweyl._backend.cuda import on_input_device
 from gpuweyl.discrepancy.patterns import Patterns, as_patterns, blocks, require_choice
 
 KINDS = ("integral", "corner", "box")
 
 
+@on_input_device
 def integral_image(x: Array, *, ndim: int | None = None, channel_axis: int | None = None) -> Array:
     """Sum the pixels before each grid point.
 
@@ -53,6 +55,7 @@ def integral_image(x: Array, *, ndim: int | None = None, channel_axis: int | Non
     return place.export(xp.moveaxis(sums, len(patterns.batch), int(channel_axis)))
 
 
+@on_input_device
 def discrepancy_norm(
     x: Array, *, kind: str = "integral", ndim: int | None = None, channel_axis: int | None = None
 ) -> Array:

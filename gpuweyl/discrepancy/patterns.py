@@ -51,6 +51,15 @@ def as_patterns(
 
     Without `ndim`, the last two axes are spatial, or the only one.
     """
+    values, batch = require_layout(name, array, ndim, channel_axis)
+    require_finite(name, array)
+    return Patterns(values, batch, _accumulator(name, values, copies))
+
+
+def require_layout(
+    name: str, array: Array, ndim: int | None, channel_axis: int | None
+) -> tuple[Array, Shape]:
+    """The array as (items, channels, *pixels), and the shape of its batch."""
     xp, shape = place_of(array).xp, tuple(array.shape)
     colour = channel_axis is not None
     axes = array.ndim - colour
@@ -64,17 +73,15 @@ def as_patterns(
             f"{name} has shape {shape}, which with ndim={ndim} looks like colour; pass "
             f"channel_axis=-1 if it is, or {name}[..., None] with channel_axis=-1 for a batch"
         )
-    require_finite(name, array)
     if channel_axis is None:
-        array = xp.expand_dims(array, axis=axes - ndim)
-    elif -array.ndim <= as_integer("channel_axis", channel_axis) < array.ndim:
+        return xp.reshape(array, (-1, 1, *shape[-ndim:])), shape[:-ndim]
+    if -array.ndim <= as_integer("channel_axis", channel_axis) < array.ndim:
         array = xp.moveaxis(array, int(channel_axis), axes - ndim)
     else:
         raise ValueError(
             f"channel_axis is {channel_axis} but {name} has shape {shape}; pass one of its axes"
         )
-    values = xp.reshape(array, (-1, *array.shape[axes - ndim :]))
-    return Patterns(values, tuple(array.shape[: axes - ndim]), _accumulator(name, values, copies))
+    return xp.reshape(array, (-1, *array.shape[axes - ndim :])), tuple(array.shape[: axes - ndim])
 
 
 def as_integer(name: str, value: Any) -> int:

@@ -1,0 +1,56 @@
+"""Compile kernels with Numba."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from gpuweyl._backend import lanes
+from gpuweyl._backend.specialise import Specialiser
+
+LANES = lanes.COUNT
+
+# Kernels allocate nothing, so they need no reference counting.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+@functools.cache
+def compiled(kernel: Callable[..., Any], variant: NamedTuple) -> Any:
+    """A plain Python `kernel` with the variant's fields as compile-time constants.
+
+    It releases the GIL, compiles on first use and is cached on disk.
+    """
+    function = _specialiser(variant).copy(kernel)
+    # Numba names cache files after the function, and knows nothing of its globals.
+    function.__qualname__ += "_" + hashlib.sha256(f"{variant}{LANES}".encode()).hexdigest()[:12]
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+def read_only(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """A C-ordered, read-only view. Numba would compile again for each combination of flags."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@functools.cache
+def _specialiser(variant: NamedTuple) -> Specialiser:
+    constants = {
+        name: lanes.cast_to(value) if isinstance(value, type) else value
+        for name, value in variant._asdict().items()
+    }
+    return Specialiser(lanes.PRIMITIVES | constants, _compile_helper)
+
+
+def _compile_helper(helper: FunctionType) -> Any:
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(helper)

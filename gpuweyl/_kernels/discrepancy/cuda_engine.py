@@ -1,0 +1,194 @@
+"""Run a job's kernels on a GPU. The launches do not depend on the size of the batch."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from gpuweyl._backend import cuda
+from gpuweyl._backend.arrays import Array, contiguous
+from gpuweyl._backend.cuda import BLOCK
+from gpuweyl._kernels.cuda_warps import WARP
+from gpuweyl._kernels.discrepancy import cuda_drivers as drivers
+from gpuweyl._kernels.discrepancy import cuda_tables
+from gpuweyl._kernels.discrepancy.job import Job, kernel_weights, listed
+from gpuweyl._kernels.discrepancy.pixel_norm import scratch_slots
+from gpuweyl._kernels.discrepancy.plan import REGION_COUNT, build_plan
+from gpuweyl._kernels.discrepancy.subpixel import FEATURES
+from gpuweyl._kernels.discrepancy.templates import work_size
+
+_SHARED_BYTES = 48 << 10  # what every CUDA device gives a block without being asked
+_SCRATCH_BYTES = 256 << 20
+_MOST_BLOCKS = 8192  # of a kernel that strides; several for each multiprocessor
+
+
+class CudaEngine:
+    def __init__(self, job: Job) -> None:
+        self._job, self._variant = job, job.variant()
+        self._place, self._xp = place, xp = job.place, job.place.xp
+        channels, depth, height, width = job.images.shape[1:]
+        # Rows start on a warp's boundary, so that their stores coalesce.
+        self._table_shape = depth + self._variant.VOLUME, height + 1, -(-(width + 1) // WARP) * WARP
+        slices, rows, row = self._table_shape
+        if channels * slices * rows * row >= 2**31:
+            raise ValueError(
+                f"image has {channels * depth * height * width:,} values, and CUDA takes under "
+                f"{2**31:,} with its rows padded to {WARP}; search it in parts, or on the CPU"
+            )
+        strides = slices * rows * row, rows * row * self._variant.VOLUME, row
+        plan = build_plan(job.geometry, strides, job.image_strides)
+        self._images = contiguous(job.pixels())
+        self._layout = tuple(
+            place.upload(x, np.int32) for x in (job.partners, plan, job.placements)
+        )
+        self._pairs = job.partners.size
+
+        count, values = job.templates.shape[0], math.prod(job.templates.shape[1:])
+        self._models = (
+            place.empty((count, 2 * channels * int(plan[REGION_COUNT])), np.float32),
+            place.empty((count, values), np.int32 if self._variant.WHOLE else np.float32),
+            place.empty((count, values + 1), np.float64),
+            place.upload(kernel_weights(job.geometry)),
+        )
+        pixels = contiguous(xp.reshape(place.cast(job.templates, np.float64), (count, values)))
+        work = place.empty((count, work_size(job.geometry.shape)), np.float64)
+        self._launch(drivers.prepare, count, pixels, self._layout[1], work, *self._models)
+
+    @functools.cached_property
+    def norms(self) -> Array:
+        place, xp = self._place, self._xp
+        length, count = self._job.geometry.shape[2] + 1, self._job.templates.shape[0]
+        blank_image = xp.zeros(length, dtype=self._images.dtype, device=place.device)
+        blanks = blank_image, place.full(length, 0, np.uint32)
+        norms = place.empty(count, np.float64)
+        self._stride(drivers.measure_norms, count, (*blanks, self._layout[1], *self._models), norms)
+        return xp.take(norms, xp.reshape(self._layout[0], (-1,)))
+
+    def distances(self) -> Array:
+        job, variant = self._job, self._variant
+        count = math.prod(job.placements)
+        out = self._place.empty((self._pairs, count), job.result)
+        _, height, width = job.geometry.shape
+        tile_bytes = 4 * variant.CHANNELS * (height + drivers.WARPS) * (width + WARP)
+        # Sparse probes would read too little of a tile to repay loading it.
+        if variant.EXACT and tile_bytes <= _SHARED_BYTES and job.geometry.probe_step < 8:
+            _, down, across = job.placements
+            blocks = self._pairs * -(-down // drivers.WARPS) * -(-across // WARP)
+            arguments = *self._tables, *self._layout, *self._models[:2], out
+            self._launch(drivers.fill_map_from_tiles, blocks, *arguments, shared_bytes=tile_bytes)
+        else:
+            tables = self._tables if variant.EXACT else (self._images, self._images)
+            arguments = self._images, *tables, *self._layout, *self._models
+            self._stride(drivers.fill_map, self._pairs * count, arguments, out)
+        return out
+
+    def within(self, limits: Array) -> tuple[Array, Array]:
+        shape = self._pairs, math.prod(self._job.placements)
+        out = self._place.full(shape, math.inf, self._variant.Rounded)
+        self._sweep(limits, out)
+        return listed(out, out < math.inf)
+
+    def incumbents(self) -> Array:
+        found = self._place.empty((self._pairs, drivers.WARPS), np.float64)
+        self._stride(
+            drivers.examine_seeds, self._pairs * BLOCK, self._scene, self._survey[1], found
+        )
+        return self._xp.min(found, axis=1)
+
+    def minimum(self, limits: Array | None) -> tuple[Array, Array]:
+        xp, incumbents = self._xp, self.incumbents()
+        limits = incumbents if limits is None else xp.minimum(limits, incumbents)
+        least, winners = self._sweep(limits, self._place.empty((1, 0), self._variant.Rounded))
+        first = xp.argmin(least, axis=1, keepdims=True)  # runs are in row-major order
+        distances, placements = (
+            xp.take_along_axis(x, first, axis=1)[:, 0] for x in (least, winners)
+        )
+        return distances, self._place.cast(placements, np.int64)
+
+    def shifts(self, pairs: Array, placements: Array) -> Array:
+        matrices = self._place.empty((pairs.shape[0], FEATURES**2), np.float64)
+        if pairs.shape[0]:
+            matches = contiguous(pairs), contiguous(placements), matrices
+            arguments = self._images, *self._layout, *self._models[2:], *matches
+            self._launch(drivers.fit_shifts, pairs.shape[0], *arguments, block=WARP)
+        return matrices[:, :3]
+
+    @functools.cached_property
+    def _quantisation(self) -> Array:
+        exact = self._variant.EXACT
+        return (
+            self._place.empty((1, 2), np.float64) if exact else contiguous(self._job.quantisation())
+        )
+
+    @functools.cached_property
+    def _tables(self) -> tuple[Array, Array]:
+        """The integral images of values and of squares, a row for each image."""
+        place, variant, count = self._place, self._variant, self._images.shape[0]
+        slices, rows, row = self._table_shape
+        sums = place.empty((count, variant.CHANNELS * slices * rows * row), np.uint32)
+        squares = place.empty(
+            (count, slices * rows * row if variant.CONTRAST else 1), variant.Square
+        )
+        arguments = self._images, self._quantisation, self._layout[1], sums, squares, slices, rows
+        self._launch(cuda_tables.sum_rows, _blocks(count * slices * rows * WARP), *arguments)
+        for table in (sums, squares) if variant.CONTRAST else (sums,):
+            for shape in [(-1, rows, row), (-1, slices, rows * row)][: 1 + variant.VOLUME]:
+                lines = self._xp.reshape(table, shape, copy=False)
+                self._launch(cuda_tables.sum_middle_axis, _blocks(lines.shape[0] * shape[2]), lines)
+        return sums, squares
+
+    @property
+    def _scene(self) -> tuple[Array, ...]:
+        return self._images, *self._tables, self._quantisation, *self._layout, *self._models
+
+    @functools.cached_property
+    def _survey(self) -> tuple[Array, Array]:
+        """Each run's lower bound, and each pair's seeds."""
+        depth, down, across = self._job.placements
+        runs = depth * down * -(-across // WARP)
+        bounds = self._place.empty((self._pairs, runs), np.float32)
+        seeds = self._place.full((self._pairs, BLOCK), drivers.NO_SEED, np.uint64)
+        arguments = (
+            *self._tables,
+            self._quantisation,
+            *self._layout,
+            *self._models[:2],
+            bounds,
+            seeds,
+        )
+        self._launch(drivers.survey, _blocks(self._pairs * runs * WARP), *arguments)
+        return bounds, seeds
+
+    def _sweep(self, limits: Array, out: Array) -> tuple[Array, Array]:
+        bounds = self._survey[0]
+        least = self._place.full(bounds.shape, math.inf, np.float64)
+        winners = self._place.full(bounds.shape, 0, np.int32)
+        rest = bounds, contiguous(limits), least, winners, out
+        self._stride(drivers.sweep, math.prod(bounds.shape) * WARP, self._scene, *rest)
+        return least, winners
+
+    def _stride(
+        self, kernel: Callable[..., None], threads: int, before: tuple[Array, ...], *after: Array
+    ) -> None:
+        """Launch a kernel whose blocks stride over `threads`, with scratch amid its arguments."""
+        variant, cell = self._variant, self._job.geometry.largest_cell
+        size = 1 if variant.EXACT else BLOCK * scratch_slots(cell, variant.CHANNELS, variant.VOLUME)
+        blocks = min(_blocks(threads), _MOST_BLOCKS, max(1, _SCRATCH_BYTES // (8 * size)))
+        self._launch(kernel, blocks, *before, self._place.empty((blocks, size), np.float64), *after)
+
+    def _launch(
+        self,
+        kernel: Callable[..., None],
+        blocks: int,
+        *arguments: Array,
+        block: int = BLOCK,
+        shared_bytes: int = 0,
+    ) -> None:
+        cuda.launch(kernel, self._variant, (blocks,), (block,), arguments, shared_bytes)
+
+
+def _blocks(threads: int) -> int:
+    return -(-threads // BLOCK)

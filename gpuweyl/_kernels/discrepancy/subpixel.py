@@ -1,0 +1,148 @@
+"""A match's sub-pixel shift, by least squares.
+
+The window is modelled as `gain * (template - shift . gradient) + offset`, which is linear in
+the template and its gradient.
+"""
+
+from gpuweyl._kernels.discrepancy.plan import (
+    ANCHOR_X,
+    ANCHOR_Y,
+    ANCHOR_Z,
+    DEPTH,
+    HEIGHT,
+    IMAGE_PLANE,
+    IMAGE_ROW,
+    IMAGE_SLICE,
+    WIDTH,
+)
+from gpuweyl._kernels.discrepancy.variant import CHANNELS, MASKED
+from gpuweyl._kernels.portable import (
+    LANES,
+    Buffer,
+    Lanes,
+    barrier,
+    fill,
+    first_lanes,
+    float64,
+    lane_sum,
+    load_first,
+    select,
+)
+
+# Features 0 to 2 are the template's central differences along z, y and x.
+TEMPLATE, WINDOW, FEATURES = 3, 4, 5
+_DAMPING = 1e-4  # keeps the shift along a straight edge at zero
+
+
+def fit_shift(
+    image: Buffer,
+    at: int,
+    plan: Buffer,
+    centred: Buffer,
+    interior: Buffer,
+    matrix: Buffer,
+    member: int,
+    team: int,
+) -> None:
+    """Leave the (z, y, x) shift at the start of `matrix`, which has room for FEATURES² values."""
+    for entry in range(member, WINDOW * FEATURES, team):
+        first, second = entry // FEATURES, entry % FEATURES
+        if first <= second:
+            value = _covariance(image, at, plan, centred, interior, first, second)
+            matrix[entry] = value
+            matrix[second * FEATURES + first] = value
+    barrier()
+    if member == 0:
+        solve_shift(matrix)
+
+
+def solve_shift(matrix: Buffer) -> None:
+    """Replace the first three of the features' covariances by the shift, at most 1 in size.
+
+    There is no branch on a value, so the entries may as well be whole arrays.
+    """
+    tiny = float64(1e-300)
+    damping = (matrix[0] + matrix[FEATURES + 1] + matrix[2 * FEATURES + 2]) * float64(_DAMPING)
+    for i in range(TEMPLATE):
+        matrix[i * FEATURES + i] = matrix[i * FEATURES + i] + damping
+    for i in range(WINDOW):
+        pivot = abs(matrix[i * FEATURES + i]) + tiny
+        for j in range(i + 1, FEATURES):
+            ratio = matrix[i * FEATURES + j] / pivot
+            for k in range(WINDOW):
+                matrix[k * FEATURES + j] = (
+                    matrix[k * FEATURES + j] - matrix[k * FEATURES + i] * ratio
+                )
+            matrix[i * FEATURES + j] = ratio
+    gain = matrix[TEMPLATE * FEATURES + WINDOW]
+    positive = (gain + abs(gain)) / (abs(gain) + abs(gain) + tiny)
+    for i in range(TEMPLATE):
+        slope = matrix[i * FEATURES + WINDOW]
+        larger = (abs(slope) + abs(gain) + abs(abs(slope) - abs(gain))) * float64(0.5)
+        matrix[i] = -slope * positive / (larger + tiny)
+
+
+def _covariance(
+    image: Buffer,
+    at: int,
+    plan: Buffer,
+    centred: Buffer,
+    interior: Buffer,
+    first: int,
+    second: int,
+) -> float:
+    """Sum the product of two features, each less its mean, over the template's interior.
+
+    With a mask, `interior` is 1 at the pixels whose neighbours are all used.
+    """
+    depth, height, width = plan[DEPTH], plan[HEIGHT], plan[WIDTH]
+    edge_z, edge_y, edge_x = _edge(depth), _edge(height), _edge(width)
+    first_stride, second_stride = _stride(plan, first), _stride(plan, second)
+    result = float64(0)
+    if first_stride == 0 or second_stride == 0:
+        return result  # type: ignore[no-any-return]
+    anchor = plan[ANCHOR_Z] * plan[IMAGE_SLICE] + plan[ANCHOR_Y] * plan[IMAGE_ROW] + plan[ANCHOR_X]
+    for channel in range(CHANNELS):
+        corner, start = at + channel * plan[IMAGE_PLANE], channel * depth * height * width
+        offset = float64(image[corner + anchor])
+        zero = fill(float64(0))
+        pixels, first_sum, second_sum, products = zero, zero, zero, zero
+        for z in range(edge_z, depth - edge_z):
+            for y in range(edge_y, height - edge_y):
+                for x in range(edge_x, width - edge_x, LANES):
+                    count, i = width - edge_x - x, (z * height + y) * width + x
+                    weight = select(first_lanes(count), float64(1), float64(0))
+                    if MASKED:
+                        weight = load_first(interior, i, count)
+                    left = _feature(centred, start + i, count, first, first_stride) * weight
+                    if second == WINDOW:
+                        pixel_at = corner + z * plan[IMAGE_SLICE] + y * plan[IMAGE_ROW] + x
+                        right = float64(load_first(image, pixel_at, count)) - offset
+                    else:
+                        right = _feature(centred, start + i, count, second, second_stride)
+                    pixels, products = pixels + weight, products + left * right
+                    first_sum, second_sum = first_sum + left, second_sum + right * weight
+        mean = lane_sum(first_sum) / max(lane_sum(pixels), float64(1))
+        result += lane_sum(products) - mean * lane_sum(second_sum)
+    return result  # type: ignore[no-any-return]
+
+
+def _edge(size: int) -> int:
+    return 1 if size > 2 else 0
+
+
+def _stride(plan: Buffer, feature: int) -> int:
+    """The distance to a difference's neighbours; 0 if the axis is too short for one."""
+    stride = 1
+    if feature < TEMPLATE:
+        stride = _edge(plan[DEPTH + feature])
+        for axis in range(feature + 1, TEMPLATE):
+            stride *= plan[DEPTH + axis]
+    return stride
+
+
+def _feature(centred: Buffer, at: int, count: int, feature: int, stride: int) -> Lanes:
+    if feature == TEMPLATE:
+        return load_first(centred, at, count)
+    ahead, behind = load_first(centred, at + stride, count), load_first(centred, at - stride, count)
+    return (ahead - behind) * float64(0.5)

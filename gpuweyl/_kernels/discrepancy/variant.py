@@ -1,0 +1,47 @@
+"""The compile-time constants of the discrepancy kernels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Variant(NamedTuple):
+    """Each combination is compiled apart, with the other cases' code left out."""
+
+    CHANNELS: int = 1
+    CENTRED: bool = True  # normalize is "mean" or "contrast"
+    CONTRAST: bool = True
+    CORNER: bool = False  # kind="corner"
+    MASKED: bool = False
+    VOLUME: bool = False
+    # The integral images hold the pixels themselves and give the distances. Otherwise they hold
+    # quantised pixels and give only bounds, and distances are summed from the pixels.
+    EXACT: bool = True
+    WHOLE: bool = False  # exact and not normalised: all arithmetic is in integers
+    TAPS: bool = False  # masked or 3-D: region sums are read through lists of offsets
+    FEW_CELLS: bool = False  # too few for their sums to make a useful bound
+    SQUARE_UNIONS: bool = True  # the first bound's grid is 3 × 3, so its loops unroll
+    PROBED: bool = False  # probe_step > 1
+    Square: Any = np.uint32  # the type of the integral image of squares
+    Rounded: Any = np.float32  # the precision of distances
+    Result: Any = np.float32  # the dtype of maps
+
+
+# Helpers import these names, and each compiled copy gets its own variant's values.
+(
+    CHANNELS,
+    CENTRED,
+    CONTRAST,
+    CORNER,
+    MASKED,
+    VOLUME,
+    EXACT,
+    WHOLE,
+    TAPS,
+    FEW_CELLS,
+    SQUARE_UNIONS,
+    PROBED,
+    Square,
+    Rounded,
+    Result,
+) = Variant()

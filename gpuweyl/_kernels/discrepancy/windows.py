@@ -1,0 +1,171 @@
+"""The integral images' entries, and what they tell of a whole window.
+
+Integral images are unsigned and wrap. Every difference that is used fits a signed integer, so it
+is exact and depends on the window's pixels alone, never on where the window lies.
+
+Bounds are in *table units*: a distance times the window's `unit`. That saves dividing.
+"""
+
+from gpuweyl._kernels.discrepancy.plan import (
+    BOX_REGION,
+    DEPTH,
+    FIRST_TAP,
+    HEIGHT,
+    LAST_TAP,
+    MASK_REGION,
+    PLANE,
+    RECORD,
+    REGIONS,
+    ROW,
+    USED,
+    WIDTH,
+)
+from gpuweyl._kernels.discrepancy.variant import (
+    CHANNELS,
+    CONTRAST,
+    EXACT,
+    MASKED,
+    TAPS,
+    Square,
+)
+from gpuweyl._kernels.portable import (
+    Buffer,
+    Lanes,
+    fill,
+    first_lanes,
+    float32,
+    float64,
+    floor,
+    int32,
+    int64,
+    load,
+    load_first,
+    minus_product,
+    select,
+    sqrt,
+)
+
+# A template's `facts`: these two, then (sum, share of the used pixels) by channel and region.
+UNIT, MASS = 0, 1
+
+# A flat window counts as zeros whatever its unit. A huge power of two rounds nothing, and
+# makes the slack vanish beside it.
+_FLAT = 2.0**50
+# Quantising moves a pixel by under 3/4 of a level, and so the deviation too; marking changes
+# adds at most 1 to the deviation.
+_QUANTISATION = 2.5
+_ROUNDING = 1e-6
+
+
+def level_at(image: Buffer, at: int, count: int, offset: float, scale: float) -> Lanes:
+    """What a pixel adds to its channel's integral image."""
+    pixel = load_first(image, at, count)
+    if EXACT:
+        return int32(pixel)
+    else:
+        return int32((float64(pixel) - offset) * scale + float64(0.5))
+
+
+def square_at(
+    image: Buffer,
+    at: int,
+    count: int,
+    plane: int,
+    down: int,
+    behind: int,
+    offset: float,
+    scale: float,
+) -> Lanes:
+    """What a pixel, with `count - 1` more in its row, adds to the integral image of squares.
+
+    A quantised pixel adds 1 more if it differs from the next along any axis. That tells truly
+    flat windows from those that only quantise to flat. A stride is 0 where there is no next.
+    """
+    total = fill(Square(0))
+    for channel in range(CHANNELS):
+        here = at + channel * plane
+        level = int64(level_at(image, here, count, offset, scale))
+        total += Square(level * level)
+        if not EXACT:
+            pixel, right = load_first(image, here, count), min(count - 1, 1)
+            differs = pixel != load_first(image, here + right, count - right)
+            differs = differs & first_lanes(count - 1)
+            differs = differs | (pixel != load_first(image, here + down, count))
+            differs = differs | (pixel != load_first(image, here + behind, count))
+            total += select(differs, Square(1), Square(0))
+    return total
+
+
+def box_sum(table: Buffer, at: int, down: int, across: int) -> Lanes:
+    lower = load(table, at + down + across) - load(table, at + down)
+    return lower - (load(table, at + across) - load(table, at))
+
+
+def region_sum(table: Buffer, at: int, plan: Buffer, region: int) -> Lanes:
+    record = plan[REGIONS] + region * RECORD
+    total = load(table, at) - load(table, at)
+    for tap in range(plan[record + FIRST_TAP], plan[record + LAST_TAP], 2):
+        total += load(table, at + plan[tap]) - load(table, at + plan[tap + 1])
+    return total
+
+
+def window_sum(table: Buffer, at: int, plan: Buffer) -> Lanes:
+    if TAPS:
+        return region_sum(table, at, plan, MASK_REGION)
+    else:
+        return box_sum(table, at, plan[HEIGHT] * plan[ROW], plan[WIDTH])
+
+
+def split_mean(total: Lanes, used: int) -> tuple[Lanes, Lanes]:
+    """A sum as `level * used + rest`. Taking the level off in integers leaves nothing to cancel."""
+    level = int32(floor(minus_product(float32(0.5), float32(total), float32(-1) / float32(used))))
+    return level, int32(total - level * used)
+
+
+def contrast_unit(spread: Lanes, rest_squared: Lanes, used: int) -> Lanes:
+    """Deviation × pixel count, from the sum of squares about the integer levels."""
+    about_mean = minus_product(spread, rest_squared, float32(1) / float32(used))
+    return sqrt(about_mean * (float32(used) / float32(CHANNELS)))
+
+
+def window_unit(
+    sums: Buffer, squares: Buffer, at: int, plan: Buffer, facts: Buffer, scale: float
+) -> tuple[Lanes, Lanes, Lanes]:
+    """The window's unit, the most that a bound can be off, and the first channel's sum."""
+    used = plan[USED]
+    magnitude = fill(float32(used * CHANNELS))
+    rest_squared = fill(float32(0))
+    spread = fill(Square(0))
+    first_total = int32(window_sum(sums, at, plan))
+    for channel in range(CHANNELS):
+        total = first_total
+        if channel > 0:
+            total = int32(window_sum(sums, at + channel * plan[PLANE], plan))
+        magnitude += abs(float32(total))
+        level, rest = split_mean(total, used)
+        spread -= Square(level) * Square(total + rest)
+        rest_squared += float32(rest) * float32(rest)
+
+    unit = fill(float32(scale))
+    if CONTRAST:
+        spread += window_sum(squares, at, plan)
+        if MASKED:
+            spread = select(spread == Square(0), _box_varies(sums, squares, at, plan), spread)
+        unit = contrast_unit(float32(spread), rest_squared, used)
+        unit = select(spread == Square(0), facts[UNIT] * float32(_FLAT), unit)
+
+    slack = (magnitude + unit * facts[MASS]) * float32(_ROUNDING)
+    if not EXACT:
+        slack += float32(_QUANTISATION) * float32(used * CHANNELS)
+    return unit, slack, first_total
+
+
+def _box_varies(sums: Buffer, squares: Buffer, at: int, plan: Buffer) -> Lanes:
+    """1 unless the whole box is flat. Changes cannot be seen across a mask's gaps."""
+    pixels = plan[DEPTH] * plan[HEIGHT] * plan[WIDTH]
+    spread = region_sum(squares, at, plan, BOX_REGION)
+    for channel in range(CHANNELS):
+        total = int32(region_sum(sums, at + channel * plan[PLANE], plan, BOX_REGION))
+        level, rest = split_mean(total, pixels)
+        spread -= Square(level) * Square(total + rest)
+    return min(spread, Square(1))

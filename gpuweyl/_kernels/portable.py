@@ -1,0 +1,85 @@
+"""The primitives from which kernel helpers are written, so that one source serves both devices.
+
+A helper computes one *lane*. On a GPU a lane is a thread, and the bodies below are what runs. On
+the CPU `_backend.lanes` replaces each name, and a value holds `LANES` neighbouring lanes at once.
+So `array[i]` is one number for all lanes, while `load(array, i)` gives lane k `array[i + k]`.
+
+Helpers keep to what both compilers accept: no tuple arguments, default values or chained
+comparisons, one type for each variable, and no name that C++ reserves.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Buffer: TypeAlias = Any  # a flat array
+Lanes: TypeAlias = Any  # a value for each lane
+
+LANES = 1
+KEEPS_ROWS = False  # a CPU's cache has room for a row of each lane's sums; a GPU recomputes it
+SCRATCH_STRIDE = 1  # between one lane's slots in `scratch`
+INFINITY = float("inf")
+
+int32: Any = np.int32
+uint32: Any = np.uint32
+int64: Any = np.int64
+uint64: Any = np.uint64
+float32: Any = np.float32
+float64: Any = np.float64
+sqrt: Any = np.sqrt
+floor: Any = np.floor
+
+# For CPU drivers only.
+address: Any = None  # address(array) or address(array, row): a `Buffer` without bounds checks
+lane: Any = None  # lane(value, k)
+lane_min: Any = None
+running_sum: Any = None  # the cumulative sum across lanes
+
+
+def load(array: Buffer, at: int) -> Lanes:
+    return array[at]
+
+
+def load_first(array: Buffer, at: int, count: int) -> Lanes:
+    """Like `load`, but lanes from `count` on read no memory and get zero."""
+    return array[at]
+
+
+def store(array: Buffer, at: int, value: Lanes) -> None:
+    array[at] = value
+
+
+def fill(value: Any) -> Lanes:
+    """The same value in every lane."""
+    return value
+
+
+def first_lanes(count: int) -> Lanes:
+    """True in the first `count` lanes."""
+    return count > 0
+
+
+def all_lanes(condition: Lanes) -> Any:
+    return condition
+
+
+def lane_sum(value: Lanes) -> Any:
+    return value
+
+
+def select(condition: Lanes, if_true: Lanes, if_false: Lanes) -> Lanes:
+    return if_true if condition else if_false
+
+
+def minus_product(start: Lanes, left: Lanes, right: Lanes) -> Lanes:
+    """`start - left * right`, in one instruction where the machine has it."""
+    return start - left * right
+
+
+def scratch_start() -> int:
+    """This lane's first slot in `scratch`."""
+    return 0
+
+
+def barrier() -> None:
+    """Wait for the other threads of a GPU block. A CPU thread works alone."""

@@ -1,0 +1,166 @@
+"""Check the values of images, templates and masks."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuweyl._backend.arrays import (
+    Array,
+    Place,
+    Shape,
+    first_true,
+    numpy_dtype,
+    require_finite,
+    to_host,
+)
+from gpuweyl._kernels.discrepancy.job import extremes
+
+# Sums of squares of values, and of their differences, must stay within float64.
+_LARGEST, _LEAST_CONTRAST = 1e140, 1e-140
+
+
+class Argument(NamedTuple):
+    """An array as it was `given`, and as `values` of shape (items, channels, *three axes)."""
+
+    place: Place
+    name: str
+    given: Array
+    values: Array
+    batch: Shape
+    ndim: int
+    channel_axis: int | None
+
+    def as_given(self, values: Array) -> Array:
+        """Undo the layout, so that an error can name a pixel by the caller's own index."""
+        xp = self.place.xp
+        if self.channel_axis is None:
+            return xp.reshape(values, self.given.shape)
+        values = xp.reshape(values, (*self.batch, values.shape[1], *values.shape[-self.ndim :]))
+        return xp.moveaxis(values, len(self.batch), self.channel_axis)
+
+
+def checked_masks(mask: Array, templates: Argument) -> np.ndarray[Any, Any]:
+    """Booleans on the host, where regions are planned: (1 or templates, *three axes)."""
+    mask = to_host(mask)
+    shape, given = tuple(templates.values.shape[2:]), mask.shape
+    spatial = shape[-templates.ndim :]
+    if mask.dtype != bool:
+        levels = np.unique(mask[mask != 0])
+        if levels.size > 1 or np.any(np.isnan(levels)):
+            raise ValueError(
+                f"mask holds the values {levels[0]} to {levels[-1]}, but weights are not "
+                "supported; pass booleans, such as mask > 0"
+            )
+        mask = mask != 0
+    axis = templates.channel_axis
+    if given not in (spatial, templates.batch + spatial):
+        colour = axis is not None and mask.ndim >= -axis
+        if colour and np.array_equal(mask.all(axis), mask.any(axis)):
+            mask = np.asarray(mask.all(axis))
+        if mask.shape not in (spatial, templates.batch + spatial):
+            raise ValueError(
+                f"mask has shape {given} but template has shape {tuple(templates.given.shape)}; "
+                f"pass one mask for all channels, of shape {spatial}"
+            )
+    masks = mask.reshape(-1, *shape)
+    if not masks.any(axis=(1, 2, 3)).all():
+        raise ValueError("mask is False everywhere; True marks the pixels to use")
+    return masks[:1] if (masks == masks[0]).all() else masks
+
+
+def checked_templates(
+    templates: Argument, masks: np.ndarray[Any, Any] | None, normalize: str
+) -> Array:
+    """The templates, with unused pixels replaced by a used one so that they cannot matter."""
+    place, values = templates.place, templates.values
+    xp = place.xp
+    if masks is not None:
+        flat = xp.reshape(values, (*values.shape[:2], -1))
+        used = masks.reshape(len(masks), 1, -1)
+        source = np.where(used, np.arange(used.shape[2]), used.argmax(axis=2, keepdims=True))
+        flat = xp.take_along_axis(flat, xp.broadcast_to(place.upload(source), flat.shape), axis=2)
+        values = xp.reshape(flat, values.shape)
+    dtype = numpy_dtype(values)
+    if dtype.kind == "f" and not _is_moderate(place, values):
+        if masks is not None:
+            values = xp.where(place.upload(masks[:, None]), values, 0.0)
+        _refuse(templates, values)
+    if normalize != "none":
+        values = _near_zero(place, values)
+    if normalize == "contrast":
+        require_contrast(place, values, templates.batch)
+    return values
+
+
+def require_contrast(place: Place, templates: Array, batch: Shape, name: str = "template") -> None:
+    xp, first = place.xp, templates[:, :, :1, :1, :1]
+    if numpy_dtype(templates) == np.float64:
+        varies = xp.abs(templates - first) > _LEAST_CONTRAST
+    else:
+        varies = templates != first
+    varies = xp.any(varies, axis=(1, 2, 3, 4))
+    if not xp.all(varies):
+        which = f" {first_true(xp.reshape(~varies, batch))}" if batch else ""
+        raise ValueError(
+            f"{name}{which} is constant (flat), so it has no contrast to normalise; "
+            "choose a part with some detail, or pass normalize='none'"
+        )
+
+
+def checked_images(
+    images: Argument, start: int, stop: int, masks: np.ndarray[Any, Any] | None, normalize: str
+) -> tuple[Array, tuple[Array, Array] | None]:
+    """Some of the images, with their extremes if those were needed to check them."""
+    place, values = images.place, images.values[start:stop, ...]
+    if numpy_dtype(values).kind != "f":
+        return values if normalize == "none" else _near_zero(place, values), None
+    xp = place.xp
+    low, high = extremes(place, values)
+    if xp.all(xp.maximum(high, -low) < _LARGEST):
+        return values, (low, high)
+    whole = images.values
+    if masks is not None:
+        # Under a round mask, say, no placement ever reads the image's corners.
+        reached = place.upload(_reached(masks.any(axis=0), whole.shape[2:]))
+        anchor = np.unravel_index(masks.any(axis=0).argmax(), masks.shape[1:])
+        spare = values[(slice(None), slice(None), *(slice(i, i + 1) for i in map(int, anchor)))]
+        values = xp.where(reached, values, spare)
+        if _is_moderate(place, values):
+            return values, None
+        whole = xp.where(reached, whole, 0.0)
+    return _refuse(images, whole)
+
+
+def _reached(mask: np.ndarray[Any, Any], shape: Shape) -> np.ndarray[Any, Any]:
+    """The pixels that lie under the mask in some placement."""
+    for axis, size in enumerate(shape):
+        extent, index = mask.shape[axis], np.arange(size)
+        counts = np.cumulative_sum(mask, axis=axis, dtype=np.int32, include_initial=True)
+        first, last = np.maximum(index - (size - extent), 0), np.minimum(index + 1, extent)
+        mask = counts.take(last, axis) > counts.take(first, axis)
+    return mask
+
+
+def _is_moderate(place: Place, values: Array) -> bool:
+    return math.fabs(float(place.xp.max(place.xp.abs(values)))) < _LARGEST
+
+
+def _refuse(argument: Argument, values: Array) -> Any:
+    values = argument.as_given(values)
+    require_finite(argument.name, values)
+    index = first_true(argument.place.xp.abs(values) >= _LARGEST)
+    raise ValueError(
+        f"{argument.name} has {float(values[index]):.3g} at {index}, too large to square; "
+        f"scale it to below {_LARGEST:g}"
+    )
+
+
+def _near_zero(place: Place, values: Array) -> Array:
+    """64-bit integers as floats, less an offset that would otherwise round their low bits away."""
+    if numpy_dtype(values).kind == "f" or numpy_dtype(values).itemsize < 8:
+        return values
+    least = place.xp.min(values, axis=(2, 3, 4), keepdims=True)
+    return place.cast(place.cast(values - least, "uint64"), "float64")

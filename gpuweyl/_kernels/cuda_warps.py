@@ -4,7 +4,7 @@ from typing import Any
 
 from cupyx import jit
 
-from gpuweyl._kernels.portable import int32, int64
+from gpuweyl._kernels.portable import int32, int64, uint32
 
 WARP = 32
 _EVERY_LANE = 0xFFFFFFFF
@@ -30,7 +30,7 @@ def warp_min(value: Any) -> Any:
 
 def warp_running_sum(value: Any) -> Any:
     for bit in jit.range(5, unroll=True):
-        before = jit.shfl_up_sync(_EVERY_LANE, value, 1 << bit)
+        before = jit.shfl_up_sync(_EVERY_LANE, value, uint32(1 << bit))
         if warp_lane() >= 1 << bit:
             value += before
     return value

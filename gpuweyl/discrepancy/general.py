@@ -14,7 +14,7 @@ import numpy as np
 from gpuweyl._backend.arrays import Array
 from gpuweyl._kernels.discrepancy.job import Job, listed, pixel_weights
 from gpuweyl._kernels.discrepancy.plan import cell_edges
-from gpuweyl._kernels.discrepancy.subpixel import FEATURES, solve_shift
+from gpuweyl._kernels.discrepancy.subpixel import FEATURES, TINY, solve_shift
 from gpuweyl.discrepancy.norms import norm_of_sums, partial_sums
 from gpuweyl.discrepancy.patterns import blocks
 
@@ -72,7 +72,7 @@ class GeneralEngine:
         out = self._place.empty((pairs.shape[0], 3), "float64")
         for block in blocks(self._place, pairs.shape[0], FEATURES * self._offsets.size):
             matrix = self._covariances(pairs[block], placements[block])
-            solve_shift(matrix)
+            solve_shift(matrix, TINY)
             out[block, :] = self._xp.stack(matrix[:3], axis=1)
         return out
 

@@ -284,11 +284,8 @@ def _scores(place: Place, distances: Array, norms: Array) -> Array:
 def _limits(place: Place, scores: Array, norms: Array) -> Array:
     """Distances that are sure to admit the scores, however those were rounded."""
     xp = place.xp
-    return xp.where(
-        (norms > 0) | (scores > 0),
-        xp.where(norms > 0, 1 + 1e-12 - scores, 0.0) * norms * (1 + 1e-12),
-        math.inf,
-    )
+    limits = (1 + 1e-12 - scores) * norms * (1 + 1e-12)
+    return xp.where((norms > 0) | (scores > 0), limits, math.inf)
 
 
 def _require_between(name: str, value: Any, low: float, high: float) -> None:

@@ -15,13 +15,14 @@ def seeds(backend):
 def test_map_equals_the_oracle(backend, case):
     for seed in seeds(backend):
         image, template, options = case.draw(seed)
+        scale = expected_norm(template, **options)
         if case.dtype[0] != "f" and not case.masked and case.ndim < 3:
             options["probe_step"] = [1, 1, 2, 3, 50][seed % 5]
         found = gw.discrepancy_map(
             backend.put(image), backend.put(template), **on(backend, options)
         )
         expected = expected_map(image, template, **options)
-        assert_map_equal(backend.get(found), expected, expected_norm(template, **options))
+        assert_map_equal(backend.get(found), expected, scale)
 
 
 @every_case

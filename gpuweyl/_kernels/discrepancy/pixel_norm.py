@@ -20,7 +20,7 @@ from gpuweyl._kernels.discrepancy.plan import (
     USED,
     WIDTH,
 )
-from gpuweyl._kernels.discrepancy.table_norm import corner_norm
+from gpuweyl._kernels.discrepancy.table_norm import side_norm
 from gpuweyl._kernels.discrepancy.variant import (
     CENTRED,
     CHANNELS,
@@ -229,5 +229,5 @@ def _cell_norm(
                 left_high, left_low = max(left_high, high), min(left_low, low)
                 right_high = max(right_high, partial - low)
                 right_low = min(right_low, partial - high)
-        norm = max(norm, corner_norm(left_high, left_low), corner_norm(right_high, right_low))
+        norm = max(norm, side_norm(left_high, left_low, right_high, right_low))
     return norm

@@ -31,7 +31,8 @@ from gpuweyl._kernels.portable import (
 
 # Features 0 to 2 are the template's central differences along z, y and x.
 TEMPLATE, WINDOW, FEATURES = 3, 4, 5
-_DAMPING = 1e-4  # keeps the shift along a straight edge at zero
+TINY = 1e-300
+_DAMPING = 2.0**-13  # keeps the shift along a straight edge at zero
 
 
 def fit_shift(
@@ -53,16 +54,15 @@ def fit_shift(
             matrix[second * FEATURES + first] = value
     barrier()
     if member == 0:
-        solve_shift(matrix)
+        solve_shift(matrix, float64(TINY))
 
 
-def solve_shift(matrix: Buffer) -> None:
+def solve_shift(matrix: Buffer, tiny: float) -> None:
     """Replace the first three of the features' covariances by the shift, at most 1 in size.
 
     There is no branch on a value, so the entries may as well be whole arrays.
     """
-    tiny = float64(1e-300)
-    damping = (matrix[0] + matrix[FEATURES + 1] + matrix[2 * FEATURES + 2]) * float64(_DAMPING)
+    damping = (matrix[0] + matrix[FEATURES + 1] + matrix[2 * FEATURES + 2]) * _DAMPING
     for i in range(TEMPLATE):
         matrix[i * FEATURES + i] = matrix[i * FEATURES + i] + damping
     for i in range(WINDOW):
@@ -78,7 +78,7 @@ def solve_shift(matrix: Buffer) -> None:
     positive = (gain + abs(gain)) / (abs(gain) + abs(gain) + tiny)
     for i in range(TEMPLATE):
         slope = matrix[i * FEATURES + WINDOW]
-        larger = (abs(slope) + abs(gain) + abs(abs(slope) - abs(gain))) * float64(0.5)
+        larger = (abs(slope) + abs(gain) + abs(abs(slope) - abs(gain))) * 0.5
         matrix[i] = -slope * positive / (larger + tiny)
 
 

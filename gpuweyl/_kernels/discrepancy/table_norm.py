@@ -99,12 +99,13 @@ def centred_sum(above_level: Lanes, y: int, x: Lanes, fraction: Lanes) -> Lanes:
         return _as_sum(above_level)
 
 
-def corner_norm(high: Lanes, low: Lanes) -> Lanes:
-    """One corner's norm from the extremes of its sums, which include the empty sum."""
+def side_norm(left_high: Lanes, left_low: Lanes, right_high: Lanes, right_low: Lanes) -> Lanes:
+    """The larger of two corners' norms, from extremes that include the empty sum."""
     if CORNER:
-        return max(high, (high - high) - low)
+        high = max(left_high, right_high)
+        return max(high, (high - high) - min(left_low, right_low))
     else:
-        return high - low
+        return max(left_high - left_low, right_high - right_low)
 
 
 def _as_sum(value: Lanes) -> Lanes:
@@ -151,8 +152,8 @@ def _cell_norm(
 
     # The last row, z. Its extremes also stand for the first row as the lower corners see it.
     at_z, origin_z = at + height * row, origin + height * pitch
-    left_z, gain_z = load(sums, at_z) - start, per_step * height
-    found_z = load(sums, at_z + width) - top_end - left_z - per_row * height
+    left_z, gain_z = load(sums, at_z) - start, per_step * uint32(height)
+    found_z = load(sums, at_z + width) - top_end - left_z - per_row * uint32(height)
     total = _residual(found_z, pattern[origin_z + width], height, full, fraction, ratio)
     zero = total - total
     high, low = max(total, zero), min(total, zero)
@@ -184,10 +185,10 @@ def _cell_norm(
         at_a, at_b = at + y_a * row, at + y_b * row
         origin_a, origin_b = origin + y_a * pitch, origin + y_b * pitch
         skip_a, skip_b, skip_z = load(sums, at_a) - start, load(sums, at_b) - start, left_z
-        gain_a, gain_b = per_step * y_a, per_step * y_b
+        gain_a, gain_b = per_step * uint32(y_a), per_step * uint32(y_b)
 
-        found_a = load(sums, at_a + width) - top_end - skip_a - per_row * y_a
-        found_b = load(sums, at_b + width) - top_end - skip_b - per_row * y_b
+        found_a = load(sums, at_a + width) - top_end - skip_a - per_row * uint32(y_a)
+        found_b = load(sums, at_b + width) - top_end - skip_b - per_row * uint32(y_b)
         end_a = _residual(found_a, pattern[origin_a + width], y_a, full, fraction, ratio)
         end_b = _residual(found_b, pattern[origin_b + width], y_b, full, fraction, ratio)
         below_a, below_b = total - end_a, total - end_b
@@ -225,19 +226,15 @@ def _cell_norm(
             peak_a, dip_a = max(peak_a, last - sum_a), min(dip_a, last - sum_a)
             peak_b, dip_b = max(peak_b, last - sum_b), min(dip_b, last - sum_b)
 
-        top_left_high = max(top_left_high, high_a, high_b)
-        top_left_low = min(top_left_low, low_a, low_b)
-        top_right_high = max(top_right_high, end_a - low_a, end_b - low_b)
-        top_right_low = min(top_right_low, end_a - high_a, end_b - high_b)
-        low_left_high = max(low_left_high, peak_a, peak_b)
-        low_left_low = min(low_left_low, dip_a, dip_b)
-        low_right_high = max(low_right_high, below_a - dip_a, below_b - dip_b)
-        low_right_low = min(low_right_low, below_a - peak_a, below_b - peak_b)
+        top_left_high = max(top_left_high, max(high_a, high_b))
+        top_left_low = min(top_left_low, min(low_a, low_b))
+        top_right_high = max(top_right_high, max(end_a - low_a, end_b - low_b))
+        top_right_low = min(top_right_low, min(end_a - high_a, end_b - high_b))
+        low_left_high = max(low_left_high, max(peak_a, peak_b))
+        low_left_low = min(low_left_low, min(dip_a, dip_b))
+        low_right_high = max(low_right_high, max(below_a - dip_a, below_b - dip_b))
+        low_right_low = min(low_right_low, min(below_a - peak_a, below_b - peak_b))
 
-    norm = max(
-        corner_norm(top_left_high, top_left_low),
-        corner_norm(top_right_high, top_right_low),
-        corner_norm(low_left_high, low_left_low),
-        corner_norm(low_right_high, low_right_low),
-    )
-    return norm, total
+    top_norm = side_norm(top_left_high, top_left_low, top_right_high, top_right_low)
+    low_norm = side_norm(low_left_high, low_left_low, low_right_high, low_right_low)
+    return max(top_norm, low_norm), total

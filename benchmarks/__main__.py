@@ -1,0 +1,32 @@
+"""Run the suites and print a Markdown table for each."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from benchmarks.harness import Bench
+
+SUITES = ("search", "maps", "accuracy", "resources")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="public data sets (see the docs)")
+    parser.add_argument("--threads", type=int, default=1, help="for gpuweyl and its peers alike")
+    parser.add_argument("--quick", action="store_true", help="few cases: a check, not a figure")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no suite is called {unknown.pop()}")
+    if options.data and not options.data.is_dir():
+        parser.error(f"{options.data} is not a folder")
+    bench = Bench(options.device, options.threads, options.data, options.quick)
+    print(bench.machine())
+    for name in options.suites or SUITES:
+        print(f"\n## {name}\n")
+        importlib.import_module(f"benchmarks.{name}").run(bench)
+
+
+if __name__ == "__main__":
+    main()

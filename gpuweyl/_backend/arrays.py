@@ -16,6 +16,7 @@ Array: TypeAlias = Any
 Namespace: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
+_NUMPY = np.ndarray, np.generic
 _DLPACK_HOST = (1, 3)  # ordinary and page-locked memory
 _DTYPE_NAMES = (
     *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
@@ -53,7 +54,13 @@ class Place:
         return self.xp.arange(*bounds, dtype=self.xp.int64, device=self.device)
 
     def cast(self, array: Array, dtype: Any) -> Array:
+        if self.xp is np:
+            return array.astype(dtype, copy=False)
         return self.xp.astype(array, self.dtype(dtype), copy=False)
+
+    def reshape(self, array: Array, shape: Shape) -> Array:
+        """NumPy's functions take three times as long as its methods, which small calls notice."""
+        return array.reshape(shape) if self.xp is np else self.xp.reshape(array, shape)
 
     def export(self, array: Array) -> Array:
         """A result as the caller expects it: their array type, or a scalar for 0-D NumPy."""
@@ -77,7 +84,7 @@ def adopt(**named: Any) -> tuple[Place, list[Array]]:
             arrays.append(None)
             continue
         array = _as_array(name, value)
-        if caller is None and array is not value and not isinstance(value, np.ndarray | np.generic):
+        if caller is None and array is not value and not isinstance(value, _NUMPY):
             caller = _dlpack_namespace(value)
         here = place_of(array)
         if place is None:
@@ -96,7 +103,7 @@ def adopt(**named: Any) -> tuple[Place, list[Array]]:
 
 
 def place_of(array: Array) -> Place:
-    if isinstance(array, np.ndarray | np.generic):
+    if isinstance(array, _NUMPY):
         return HOST
     target: Literal["cuda"] | None = "cuda" if cuda.holds(array) else None
     return Place(compat.array_namespace(array), compat.device(array), target)
@@ -113,14 +120,14 @@ def to_host(array: Array) -> np.ndarray[Any, Any]:
     """Copy to NumPy. On a GPU this waits for all queued work, so keep it out of loops."""
     if compat.is_cupy_array(array):
         return np.asarray(array.get())
-    if isinstance(array, np.ndarray | np.generic):
+    if isinstance(array, _NUMPY):
         return np.asarray(array)
     return np.from_dlpack(array, device="cpu")
 
 
 def contiguous(array: Array) -> Array:
     """The array in C order, as kernels and DLPack need it; a copy only if it is not."""
-    if isinstance(array, np.ndarray | np.generic):
+    if isinstance(array, _NUMPY):
         return np.asarray(array, order="C")
     return (
         array.astype(array.dtype, order="C", copy=False) if compat.is_cupy_array(array) else array

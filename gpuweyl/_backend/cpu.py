@@ -36,11 +36,11 @@ def compiled(kernel: Callable[..., Any], variant: NamedTuple) -> Any:
     return dispatcher
 
 
-def read_only(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    """A C-ordered, read-only view. Numba would compile again for each combination of flags."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
+def read_only(array: np.ndarray[Any, Any], dtype: Any) -> np.ndarray[Any, Any]:
+    """Each item as a C-ordered, read-only row. Numba compiles anew for each set of flags."""
+    rows = array.astype(dtype, "C", copy=False).reshape(len(array), -1)
+    rows.setflags(write=False)
+    return rows
 
 
 @functools.cache

@@ -217,6 +217,12 @@ def _barrier(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
+@_primitive("opaque", _element)
+def _opaque(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    shape = ir.FunctionType(values[0].type, [values[0].type])
+    return builder.call(ir.InlineAsm(shape, "", "=r,0"), values, attrs=("nounwind", "readnone"))
+
+
 @_primitive("fill", lambda value: Lanes(_element(value)))
 def _fill(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     return _convert(context, builder, values[0], kinds[0], Lanes(_element(kinds[0])))

@@ -6,6 +6,7 @@ layers, that is safe both from several Python threads at once and after `fork`.
 
 from __future__ import annotations
 
+import itertools
 import operator
 import os
 import threading
@@ -85,16 +86,29 @@ def share(work: Callable[[int, int], object], count: int, grain: int, threads: i
         helper.result()
 
 
-def workspace(name: str, size: int, dtype: Any) -> np.ndarray[Any, Any]:
-    """Uninitialised, cache-line aligned memory that this thread reuses under that name.
+class Workspace:
+    """Uninitialised arrays, given as (shape, dtype), of which each thread gets its own.
 
-    Fresh pages cost more to fault in than a small search takes to run.
+    They are aligned to cache lines, and cut from memory that the thread keeps, because fresh
+    pages cost more to fault in than a small search takes to run. So they hold their contents
+    only until the thread asks another workspace for its arrays.
     """
-    needed = size * np.dtype(dtype).itemsize
-    memory = getattr(_local, name, None)
-    if memory is None or memory.size < needed:
-        memory = np.empty(needed + _CACHE_LINE, np.uint8)
-        memory = memory[-memory.ctypes.data % _CACHE_LINE :][:needed]
-        if needed <= _MOST_KEPT_BYTES:
-            setattr(_local, name, memory)
-    return np.ndarray((size,), dtype, memory)
+
+    def __init__(self, *specs: tuple[Any, Any]) -> None:
+        self._specs = specs
+        sizes = (int(np.prod(shape)) * np.dtype(dtype).itemsize for shape, dtype in specs)
+        *self._offsets, self.nbytes = itertools.accumulate(
+            (size + -size % _CACHE_LINE for size in sizes), initial=0
+        )
+
+    def arrays(self) -> tuple[np.ndarray[Any, Any], ...]:
+        owner, memory, arrays = getattr(_local, "kept", (None, None, ()))
+        if owner is not self:
+            if memory is None or memory.size < self.nbytes:
+                memory = np.empty(self.nbytes + _CACHE_LINE, np.uint8)
+                memory = memory[-memory.ctypes.data % _CACHE_LINE :]
+            places = zip(self._specs, self._offsets, strict=True)
+            arrays = tuple(np.ndarray(*spec, memory, offset) for spec, offset in places)
+            if self.nbytes <= _MOST_KEPT_BYTES:
+                _local.kept = self, memory, arrays
+        return arrays

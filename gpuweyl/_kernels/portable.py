@@ -49,6 +49,14 @@ def store(array: Buffer, at: int, value: Lanes) -> None:
     array[at] = value
 
 
+def opaque(index: int) -> int:
+    """The index, hidden from the CPU's optimiser so that its loop stays as written.
+
+    Unrolled, or with a pointer for each load, these loops run out of registers.
+    """
+    return index
+
+
 def fill(value: Any) -> Lanes:
     """The same value in every lane."""
     return value

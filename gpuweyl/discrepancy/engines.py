@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
+import functools
 import math
+from collections.abc import Callable
 from typing import Protocol
 
 from gpuweyl._backend.arrays import Array, numpy_dtype
-from gpuweyl._kernels.discrepancy.job import Job, extremes
+from gpuweyl._kernels.discrepancy.job import Described, Job, extremes
 from gpuweyl.discrepancy.general import GeneralEngine
 
 
@@ -27,59 +28,69 @@ class Engine(Protocol):
     def incumbents(self) -> Array:
         """A quick upper bound on the least distance."""
 
-    def minimum(self, limits: Array | None) -> tuple[Array, Array]:
-        """The least distance and its first placement; past its limit it may be infinity."""
+    def best(self, limits: Array | None) -> Described:
+        """The first placement at the least distance. Past its limit it may be left unfound."""
 
-    def shifts(self, pairs: Array, placements: Array) -> Array:
-        """The sub-pixel (z, y, x) shifts at any list of placements."""
+    def describe(self, pairs: Array, placements: Array, distances: Array) -> Described:
+        """The same for any list of placements."""
 
 
 def choose_engine(job: Job) -> Engine:
     if not _fits_float64(job) or job.place.target is None:
         return GeneralEngine(job)
-    if job.kind == "box":
+    if job.form.kind == "box":
         return _GuidedEngine(job)
-    if job.place.target == "cuda":
+    return _kernel_engine(job.place.target)(job)
+
+
+@functools.cache
+def _kernel_engine(target: str) -> Callable[[Job], Engine]:
+    """Importing a compiler is slow, so it waits until one is needed."""
+    if target == "cuda":
         from gpuweyl._kernels.discrepancy.cuda_engine import CudaEngine
 
-        return CudaEngine(job)
+        return CudaEngine
     from gpuweyl._kernels.discrepancy.cpu_engine import CpuEngine
 
-    return CpuEngine(job)
+    return CpuEngine
 
 
 class _GuidedEngine(GeneralEngine):
     """The "box" norm is never below the "corner" norm, so the kernels can pick its candidates."""
 
+    @functools.cached_property
     def _guide(self) -> Engine:
-        return choose_engine(dataclasses.replace(self._job, kind="corner"))
+        return choose_engine(self._job._replace(form=self._job.form._replace(kind="corner")))
 
     def within(self, limits: Array) -> tuple[Array, Array]:
         xp = self._xp
-        flat, _ = self._guide().within(limits + (limits + self.norms) * 1e-5)  # float32's rounding
+        flat, _ = self._guide.within(limits + (limits + self.norms) * 1e-5)  # float32's rounding
         distances = self.distances_at(flat)
         keep = self._place.cast(distances, "float64") <= xp.take(limits, flat // self._placements)
         return flat[keep], distances[keep]
 
     def incumbents(self) -> Array:
-        starts = self._place.arange(self._job.partners.size) * self._placements
-        distances = self.distances_at(starts + self._guide().minimum(None)[1])
-        return self._place.cast(distances, "float64")
+        form, flat = self._job.form, self._place.arange(self._job.partners.size)
+        position = self._guide.best(None).position
+        for axis, size in enumerate(form.placements[-form.ndim :]):
+            flat = flat * size + position[:, axis]
+        return self._place.cast(self.distances_at(flat), "float64")
 
-    def minimum(self, limits: Array | None) -> tuple[Array, Array]:
-        xp = self._xp
+    def best(self, limits: Array | None) -> Described:
+        xp, every_pair = self._xp, self._place.arange(self._job.partners.size)
         flat, distances = self.within(self.incumbents())
         # The list is in order of pairs and has some of each, so sort within pairs.
-        order = xp.argsort(distances, stable=True)
-        pairs = flat // self._placements
+        order, pairs = xp.argsort(distances, stable=True), flat // self._placements
         order = xp.take(order, xp.argsort(xp.take(pairs, order), stable=True))
-        best = xp.take(order, xp.searchsorted(pairs, self._place.arange(self._job.partners.size)))
-        return xp.take(distances, best), xp.take(flat, best) % self._placements
+        best = xp.take(order, xp.searchsorted(pairs, every_pair))
+        return self.describe(
+            every_pair, xp.take(flat, best) % self._placements, xp.take(distances, best)
+        )
 
 
 def _fits_float64(job: Job) -> bool:
     """Whether the kernels' sums are exact, where exact integers are promised."""
-    if job.result.kind != "i":
+    if job.form.result.kind != "i":
         return True
     values, peak = math.prod(job.templates.shape[1:]), 0.0
     for array in job.images, job.templates:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from gpuweyl._backend.arrays import Array
 from gpuweyl._backend.cuda import on_input_device
 from gpuweyl.discrepancy.engines import choose_engine
-from gpuweyl.discrepancy.problem import Cells, pose_problem
+from gpuweyl.discrepancy.options import Cells
+from gpuweyl.discrepancy.problem import pose_problem
 
 
 @on_input_device
@@ -81,7 +82,7 @@ def discrepancy_map(
     )
     maps, slots = [], []
     for job, job_slots in problem.jobs():
-        shape = -1, *job.placements[-ndim:]
-        maps.append(problem.place.xp.reshape(choose_engine(job).distances(), shape))
+        shape = -1, *job.form.placements[-ndim:]
+        maps.append([problem.place.xp.reshape(choose_engine(job).distances(), shape)])
         slots.append(job_slots)
-    return problem.place.export(problem.assemble(maps, slots))
+    return problem.assemble(maps, slots)[0]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,31 @@ from gpuweyl._backend.arrays import (
 # Just under 2**63, which leaves room for rounding in the float sum that is compared with it.
 _LARGEST_INTEGER_SUM = 9.2e18
 _LARGEST_FLOAT_SUM = 1e307
+
+
+class Layout(NamedTuple):
+    """What the axes of an argument mean. `channel_axis` counts from the end."""
+
+    name: str
+    shape: Shape
+    batch: Shape
+    channels: int
+    spatial: Shape
+    channel_axis: int | None
+
+    def arrange(self, place: Place, array: Array, ndim: int = 0) -> Array:
+        """The array as (items, channels, *pixels), with leading 1s for `ndim` axes of pixels."""
+        if self.channel_axis is not None:
+            array = place.xp.moveaxis(array, self.channel_axis, len(self.batch))
+        padding = (1,) * (ndim - len(self.spatial))
+        return place.reshape(array, (-1, self.channels, *padding, *self.spatial))
+
+    def restore(self, place: Place, values: Array) -> Array:
+        """Undo `arrange`, so that an error can name a pixel by the caller's own index."""
+        if self.channel_axis is None:
+            return place.reshape(values, self.shape)
+        values = place.reshape(values, (*self.batch, self.channels, *self.spatial))
+        return place.xp.moveaxis(values, len(self.batch), self.channel_axis)
 
 
 @dataclass(frozen=True)
@@ -51,37 +76,33 @@ def as_patterns(
 
     Without `ndim`, the last two axes are spatial, or the only one.
     """
-    values, batch = require_layout(name, array, ndim, channel_axis)
+    layout = require_layout(name, tuple(array.shape), ndim, channel_axis)
     require_finite(name, array)
-    return Patterns(values, batch, _accumulator(name, values, copies))
+    values = layout.arrange(place_of(array), array)
+    return Patterns(values, layout.batch, _accumulator(name, values, copies))
 
 
-def require_layout(
-    name: str, array: Array, ndim: int | None, channel_axis: int | None
-) -> tuple[Array, Shape]:
-    """The array as (items, channels, *pixels), and the shape of its batch."""
-    xp, shape = place_of(array).xp, tuple(array.shape)
-    colour = channel_axis is not None
-    axes = array.ndim - colour
+def require_layout(name: str, shape: Shape, ndim: int | None, channel_axis: int | None) -> Layout:
+    axes = len(shape) - (channel_axis is not None)
     if axes < 1 or 0 in shape:
         raise ValueError(f"{name} has shape {shape}; pass an array with at least one pixel")
     ndim = min(axes, 2) if ndim is None else as_integer("ndim", ndim)
     if not 1 <= ndim <= axes:
         raise ValueError(f"ndim is {ndim} but {name} has shape {shape}; pass 1 to {axes}")
-    if channel_axis is None and axes > ndim and shape[-1] in (3, 4):
-        raise ValueError(
-            f"{name} has shape {shape}, which with ndim={ndim} looks like colour; pass "
-            f"channel_axis=-1 if it is, or {name}[..., None] with channel_axis=-1 for a batch"
-        )
     if channel_axis is None:
-        return xp.reshape(array, (-1, 1, *shape[-ndim:])), shape[:-ndim]
-    if -array.ndim <= as_integer("channel_axis", channel_axis) < array.ndim:
-        array = xp.moveaxis(array, int(channel_axis), axes - ndim)
-    else:
+        if axes > ndim and shape[-1] in (3, 4):
+            raise ValueError(
+                f"{name} has shape {shape}, which with ndim={ndim} looks like colour; pass "
+                f"channel_axis=-1 if it is, or {name}[..., None] with channel_axis=-1 for a batch"
+            )
+        return Layout(name, shape, shape[:-ndim], 1, shape[-ndim:], None)
+    if not -len(shape) <= as_integer("channel_axis", channel_axis) < len(shape):
         raise ValueError(
             f"channel_axis is {channel_axis} but {name} has shape {shape}; pass one of its axes"
         )
-    return xp.reshape(array, (-1, *array.shape[axes - ndim :])), tuple(array.shape[: axes - ndim])
+    axis = int(channel_axis) % len(shape)
+    others = shape[:axis] + shape[axis + 1 :]
+    return Layout(name, shape, others[:-ndim], shape[axis], others[-ndim:], axis - len(shape))
 
 
 def as_integer(name: str, value: Any) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,36 +17,16 @@ from gpuweyl._backend.arrays import (
     to_host,
 )
 from gpuweyl._kernels.discrepancy.job import extremes
+from gpuweyl.discrepancy.patterns import Layout
 
 # Sums of squares of values, and of their differences, must stay within float64.
 _LARGEST, _LEAST_CONTRAST = 1e140, 1e-140
 
 
-class Argument(NamedTuple):
-    """An array as it was `given`, and as `values` of shape (items, channels, *three axes)."""
-
-    place: Place
-    name: str
-    given: Array
-    values: Array
-    batch: Shape
-    ndim: int
-    channel_axis: int | None
-
-    def as_given(self, values: Array) -> Array:
-        """Undo the layout, so that an error can name a pixel by the caller's own index."""
-        xp = self.place.xp
-        if self.channel_axis is None:
-            return xp.reshape(values, self.given.shape)
-        values = xp.reshape(values, (*self.batch, values.shape[1], *values.shape[-self.ndim :]))
-        return xp.moveaxis(values, len(self.batch), self.channel_axis)
-
-
-def checked_masks(mask: Array, templates: Argument) -> np.ndarray[Any, Any]:
+def checked_masks(mask: Array, layout: Layout) -> np.ndarray[Any, Any]:
     """Booleans on the host, where regions are planned: (1 or templates, *three axes)."""
     mask = to_host(mask)
-    shape, given = tuple(templates.values.shape[2:]), mask.shape
-    spatial = shape[-templates.ndim :]
+    spatial, given = layout.spatial, mask.shape
     if mask.dtype != bool:
         levels = np.unique(mask[mask != 0])
         if levels.size > 1 or np.any(np.isnan(levels)):
@@ -55,27 +35,26 @@ def checked_masks(mask: Array, templates: Argument) -> np.ndarray[Any, Any]:
                 "supported; pass booleans, such as mask > 0"
             )
         mask = mask != 0
-    axis = templates.channel_axis
-    if given not in (spatial, templates.batch + spatial):
+    axis = layout.channel_axis
+    if given not in (spatial, layout.batch + spatial):
         colour = axis is not None and mask.ndim >= -axis
         if colour and np.array_equal(mask.all(axis), mask.any(axis)):
             mask = np.asarray(mask.all(axis))
-        if mask.shape not in (spatial, templates.batch + spatial):
+        if mask.shape not in (spatial, layout.batch + spatial):
             raise ValueError(
-                f"mask has shape {given} but template has shape {tuple(templates.given.shape)}; "
+                f"mask has shape {given} but template has shape {layout.shape}; "
                 f"pass one mask for all channels, of shape {spatial}"
             )
-    masks = mask.reshape(-1, *shape)
+    masks = mask.reshape(-1, *(1, 1, *spatial)[-3:])
     if not masks.any(axis=(1, 2, 3)).all():
         raise ValueError("mask is False everywhere; True marks the pixels to use")
     return masks[:1] if (masks == masks[0]).all() else masks
 
 
 def checked_templates(
-    templates: Argument, masks: np.ndarray[Any, Any] | None, normalize: str
+    place: Place, layout: Layout, values: Array, masks: np.ndarray[Any, Any] | None, normalize: str
 ) -> Array:
     """The templates, with unused pixels replaced by a used one so that they cannot matter."""
-    place, values = templates.place, templates.values
     xp = place.xp
     if masks is not None:
         flat = xp.reshape(values, (*values.shape[:2], -1))
@@ -87,11 +66,11 @@ def checked_templates(
     if dtype.kind == "f" and not _is_moderate(place, values):
         if masks is not None:
             values = xp.where(place.upload(masks[:, None]), values, 0.0)
-        _refuse(templates, values)
+        _refuse(place, layout, values)
     if normalize != "none":
         values = _near_zero(place, values)
     if normalize == "contrast":
-        require_contrast(place, values, templates.batch)
+        require_contrast(place, values, layout.batch)
     return values
 
 
@@ -111,17 +90,21 @@ def require_contrast(place: Place, templates: Array, batch: Shape, name: str = "
 
 
 def checked_images(
-    images: Argument, start: int, stop: int, masks: np.ndarray[Any, Any] | None, normalize: str
+    place: Place,
+    layout: Layout,
+    whole: Array,
+    items: slice,
+    masks: np.ndarray[Any, Any] | None,
+    normalize: str,
 ) -> tuple[Array, tuple[Array, Array] | None]:
     """Some of the images, with their extremes if those were needed to check them."""
-    place, values = images.place, images.values[start:stop, ...]
+    values = whole[items, ...]
     if numpy_dtype(values).kind != "f":
         return values if normalize == "none" else _near_zero(place, values), None
     xp = place.xp
     low, high = extremes(place, values)
     if xp.all(xp.maximum(high, -low) < _LARGEST):
         return values, (low, high)
-    whole = images.values
     if masks is not None:
         # Under a round mask, say, no placement ever reads the image's corners.
         reached = place.upload(_reached(masks.any(axis=0), whole.shape[2:]))
@@ -131,7 +114,7 @@ def checked_images(
         if _is_moderate(place, values):
             return values, None
         whole = xp.where(reached, whole, 0.0)
-    return _refuse(images, whole)
+    return _refuse(place, layout, whole)
 
 
 def _reached(mask: np.ndarray[Any, Any], shape: Shape) -> np.ndarray[Any, Any]:
@@ -148,12 +131,12 @@ def _is_moderate(place: Place, values: Array) -> bool:
     return math.fabs(float(place.xp.max(place.xp.abs(values)))) < _LARGEST
 
 
-def _refuse(argument: Argument, values: Array) -> Any:
-    values = argument.as_given(values)
-    require_finite(argument.name, values)
-    index = first_true(argument.place.xp.abs(values) >= _LARGEST)
+def _refuse(place: Place, layout: Layout, values: Array) -> Any:
+    values = layout.restore(place, values)
+    require_finite(layout.name, values)
+    index = first_true(place.xp.abs(values) >= _LARGEST)
     raise ValueError(
-        f"{argument.name} has {float(values[index]):.3g} at {index}, too large to square; "
+        f"{layout.name} has {float(values[index]):.3g} at {index}, too large to square; "
         f"scale it to below {_LARGEST:g}"
     )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import math
 from collections.abc import Iterable
@@ -34,8 +33,10 @@ def list_poses(
     if angles is None and scales is None:
         return [Pose(0.0, 1.0, shape, shape)]
     turns, factors = _numbers("angles", angles, 0), _numbers("scales", scales, 1)
-    if angles is not None and problem.ndim != 2:
-        raise ValueError(f"angles are for ndim=2, but ndim is {problem.ndim}; leave them out")
+    if angles is not None and problem.options.ndim != 2:
+        raise ValueError(
+            f"angles are for ndim=2, but ndim is {problem.options.ndim}; leave them out"
+        )
     if min(factors) <= 0:
         raise ValueError(f"scales holds {min(factors)}; pass positive factors")
     if len(turns) * len(factors) > MOST_POSES:
@@ -43,27 +44,27 @@ def list_poses(
             f"{len(turns):,} angles and {len(factors):,} scales make over {MOST_POSES:,} "
             "combinations; use larger steps"
         )
-    room, poses = tuple(problem.images.values.shape[2:]), []
+    room, poses = tuple(problem.images.shape[2:]), []
     for scale, angle in itertools.product(factors, turns):
-        spatial = (max(1, round(min(n * scale, 1e18))) for n in shape[-problem.ndim :])
-        size = *shape[: -problem.ndim], *spatial
+        spatial = (max(1, round(min(n * scale, 1e18))) for n in shape[-problem.options.ndim :])
+        size = *shape[: -problem.options.ndim], *spatial
         extent = _extent(size, angle)
         if all(inner <= outer for inner, outer in zip(extent, room, strict=True)):
             poses.append(Pose(angle, scale, size, extent))
     if not poses:
         raise ValueError(
-            f"template has shape {shape[-problem.ndim :]} and image has shape "
-            f"{room[-problem.ndim :]}; it fits at none of the angles and scales, so pass smaller scales"
+            f"template has shape {shape[-problem.options.ndim :]} and image has shape "
+            f"{room[-problem.options.ndim :]}; it fits at none of the angles and scales, so pass smaller scales"
         )
     return poses
 
 
 def posed_job(problem: Problem, job: Job, pose: Pose) -> Job:
     """The job with its templates resampled, and masked where they leave their box empty."""
-    shape, place, xp = job.geometry.shape, job.place, job.place.xp
+    shape, place, xp = job.form.geometry.shape, job.place, job.place.xp
     if pose.size == shape and pose.angle % 360 == 0:
         return job
-    used = job.geometry.used_pixels().ravel()
+    used = job.form.geometry.used_pixels().ravel()
     flat = place.cast(xp.reshape(job.templates, (*job.templates.shape[:2], -1)), "float64")
     total: Array = 0.0
     coverage: Any = 0.0
@@ -84,13 +85,14 @@ def posed_job(problem: Problem, job: Job, pose: Pose) -> Job:
         np.maximum(coverage[source], 1e-9)
     )
     templates = xp.reshape(total, (*flat.shape[:2], *pose.extent))
-    if job.normalize == "contrast":
+    if job.form.normalize == "contrast":
         require_contrast(
             place, templates, (), f"template at angle {pose.angle:g} and scale {pose.scale:g}"
         )
-    result = np.result_type(job.result, np.float32)
-    geometry = problem.geometry(pose.extent, mask.reshape(pose.extent))
-    return dataclasses.replace(job, templates=templates, geometry=geometry, result=result)
+    result = np.result_type(job.form.result, np.float32)
+    geometry = problem.options.geometry(pose.extent, mask.reshape(pose.extent))
+    form = job.form._replace(template_dtype=np.dtype(float), geometry=geometry, result=result)
+    return job._replace(form=form, templates=templates)
 
 
 def _numbers(name: str, values: Any, default: float) -> list[float]:

@@ -11,17 +11,19 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place, to_host
 from gpuweyl._backend.cuda import on_input_device
-from gpuweyl._kernels.discrepancy.job import Job
-from gpuweyl.discrepancy.engines import Engine, choose_engine
+from gpuweyl._kernels.discrepancy.job import Described, Job
+from gpuweyl._kernels.discrepancy.matches import FAR, TINY, score_of
+from gpuweyl.discrepancy.engines import choose_engine
 from gpuweyl.discrepancy.match import Match
 from gpuweyl.discrepancy.patterns import as_integer
 from gpuweyl.discrepancy.poses import Pose, list_poses, posed_job
-from gpuweyl.discrepancy.problem import Cells, Problem, pose_problem
+from gpuweyl.discrepancy.options import Cells
+from gpuweyl.discrepancy.problem import Problem, pose_problem
 from gpuweyl.discrepancy.suppression import distinct, local_minima
 
 # A match's fields as a list, in the order of `Match`, so that they are handled alike.
 Fields = list[Array]
-_SCORE = 3
+_DISTANCE, _SCORE = 2, 3
 
 
 @on_input_device
@@ -91,8 +93,7 @@ def find_template(
     for job, job_slots in problem.jobs():
         parts.append(_best_pose(problem, job, job_slots, poses))
         slots.append(job_slots)
-    fields = (problem.assemble(field, slots) for field in zip(*parts, strict=True))
-    return Match(*map(problem.place.export, fields))
+    return Match(*problem.assemble(parts, slots))
 
 
 @on_input_device
@@ -161,6 +162,7 @@ def find_all(
     for job, slots in problem.jobs():
         found += _distinct_matches(problem, job, slots, poses, min_score, max_overlap, max_matches)
     fields = [xp.concat(field) for field in zip(*found, strict=True)]
+    fields[_DISTANCE] = place.cast(fields[_DISTANCE], _distance_dtype(problem, poses))
     positions, items, scores = (to_host(fields[i]) for i in (0, -1, _SCORE))
     order = place.upload(np.lexsort((*positions.T[::-1], items, -scores)))
     return Match(*(place.export(xp.take(field, order, axis=0)) for field in fields))
@@ -170,7 +172,7 @@ def _best_pose(
     problem: Problem, job: Job, slots: np.ndarray[Any, Any], poses: list[Pose]
 ) -> Fields:
     place, xp = problem.place, problem.place.xp
-    pairs, items = place.arange(slots.size), place.upload(slots)
+    items = place.upload(slots)
     # A quick look at every pose first, so that the wrong ones face the right one's score.
     floor = None
     if len(poses) > 1:
@@ -184,8 +186,7 @@ def _best_pose(
         posed = posed_job(problem, job, pose)
         engine = choose_engine(posed)
         limits = None if floor is None else _limits(place, floor, engine.norms)
-        distances, placements = engine.minimum(limits)
-        found = _describe(posed, engine, pose, pairs, placements, distances, items)
+        found = _fields(posed, pose, engine.best(limits), items)
         if best:
             wins = found[_SCORE] > best[_SCORE]
             found = [
@@ -193,6 +194,7 @@ def _best_pose(
                 for new, old in zip(found, best, strict=True)
             ]
         best = found
+    best[_DISTANCE] = place.cast(best[_DISTANCE], _distance_dtype(problem, poses))
     return best
 
 
@@ -205,15 +207,15 @@ def _distinct_matches(
     max_overlap: float,
     max_matches: int | None,
 ) -> list[Fields]:
-    place, xp, ndim = problem.place, problem.place.xp, problem.ndim
+    place, xp, ndim = problem.place, problem.place.xp, problem.options.ndim
     candidates, rows = [], []
     for number, pose in enumerate(poses):
         posed = posed_job(problem, job, pose)
         engine = choose_engine(posed)
         flat, distances = engine.within(_limits(place, float(min_score), engine.norms))
-        flat, distances = local_minima(place, flat, distances, posed.placements)
+        flat, distances = local_minima(place, flat, distances, posed.form.placements)
         candidates.append((flat, distances))
-        pairs, *where = np.unravel_index(to_host(flat), (slots.size, *posed.placements))
+        pairs, *where = np.unravel_index(to_host(flat), (slots.size, *posed.form.placements))
         scores = to_host(_scores(place, distances, xp.take(engine.norms, place.upload(pairs))))
         centres = (np.transpose(where) + np.divide(pose.extent, 2))[:, -ndim:]
         same = np.tile([number, pose.angle, *pose.size[-ndim:]], (len(pairs), 1))
@@ -234,51 +236,39 @@ def _distinct_matches(
             engine = choose_engine(posed)
         chosen = place.upload(own[kept[numbers[kept] == number]])
         flat, distances = (xp.take(array, chosen) for array in candidates[number])
-        count = math.prod(posed.placements)
+        count = math.prod(posed.form.placements)
         items = xp.take(place.upload(slots), flat // count)
-        found.append(
-            _describe(posed, engine, poses[number], flat // count, flat % count, distances, items)
-        )
+        described = engine.describe(flat // count, flat % count, distances)
+        found.append(_fields(posed, poses[number], described, items))
     return found
 
 
-def _describe(
-    job: Job,
-    engine: Engine,
-    pose: Pose,
-    pairs: Array,
-    placements: Array,
-    distances: Array,
-    items: Array,
-) -> Fields:
-    place, xp, count = job.place, job.place.xp, pairs.shape[0]
-    sizes = job.placements[-job.ndim :]
-    strides = [math.prod(sizes[axis + 1 :]) for axis in range(job.ndim)]
-    margins = [outer - inner for outer, inner in zip(pose.extent, pose.size, strict=True)]
-    lengths = place.upload([strides, sizes, margins[-job.ndim :], pose.size[-job.ndim :]])
-    position = placements[:, None] // lengths[0, :] % lengths[1, :]
-    subpixel = place.cast(position, "float64") + engine.shifts(pairs, placements)[:, -job.ndim :]
-    if any(margins):
-        position = position + lengths[2, :] // 2
-        subpixel = subpixel + place.cast(lengths[2, :], "float64") / 2
+def _fields(job: Job, pose: Pose, described: Described, items: Array) -> Fields:
+    place, ndim, (position, subpixel, distance, score) = job.place, job.form.ndim, described
+    if pose.extent != pose.size:
+        margins = place.upload(np.subtract(pose.extent, pose.size)[-ndim:])
+        position, subpixel = position + margins // 2, subpixel + place.cast(margins, "float64") / 2
     return [
         position,
         subpixel,
-        place.cast(distances, job.result),
-        _scores(place, distances, xp.take(engine.norms, pairs)),
-        place.full(count, pose.angle, "float64"),
-        place.full(count, pose.scale, "float64"),
-        xp.zeros_like(position) + lengths[3, :],
+        distance,
+        score,
+        place.full(items.shape, pose.angle, "float64"),
+        place.full(items.shape, pose.scale, "float64"),
+        place.upload([pose.size[-ndim:]] * items.shape[0], "int64") if items.shape[0] else position,
         items,
     ]
 
 
+def _distance_dtype(problem: Problem, poses: list[Pose]) -> np.dtype[Any]:
+    """That of the map, but resampled templates leave no integers."""
+    result, shape = problem.options.result, problem.templates.shape[2:]
+    plain = all(pose.size == shape and pose.angle % 360 == 0 for pose in poses)
+    return result if plain else np.result_type(result, np.float32)
+
+
 def _scores(place: Place, distances: Array, norms: Array) -> Array:
-    """A template of all zeros has no norm to compare with: it scores 1 or 0."""
-    distances = place.cast(distances, "float64")
-    xp = place.xp
-    blank = xp.where((distances > 0) & (distances < math.inf), distances, 1.0)
-    return 1 - distances / xp.where(norms > 0, norms, blank)
+    return score_of(place.xp.minimum(place.cast(distances, "float64"), FAR), norms, TINY)
 
 
 def _limits(place: Place, scores: Array, norms: Array) -> Array:

@@ -42,7 +42,7 @@ def region_bound(
     bound = fill(float32(0))
     for channel in range(CHANNELS):
         corner = at + channel * plan[PLANE]
-        total = float32(first_total)
+        total = first_total
         if channel > 0:
             total = float32(int32(window_sum(sums, corner, plan)))
         fact = 2 * channel * plan[REGION_COUNT]

@@ -1,5 +1,7 @@
 """From the cheapest bound to the distance itself, for as long as a placement stays in the race."""
 
+from typing import Any
+
 from gpuweyl._kernels.discrepancy.bounds import region_bound
 from gpuweyl._kernels.discrepancy.pixel_norm import pixel_norm
 from gpuweyl._kernels.discrepancy.plan import (
@@ -19,7 +21,7 @@ from gpuweyl._kernels.discrepancy.variant import (
     TAPS,
     Rounded,
 )
-from gpuweyl._kernels.discrepancy.windows import UNIT, window_unit
+from gpuweyl._kernels.discrepancy.windows import MASS, ROUNDING, UNIT, scaling, window_unit
 from gpuweyl._kernels.portable import (
     INFINITY,
     Buffer,
@@ -33,11 +35,44 @@ from gpuweyl._kernels.portable import (
 )
 
 
-def bracket(
+def cheap_bound(
+    sums: Buffer,
+    at: int,
+    plan: Buffer,
+    facts: Buffer,
+    pattern: Buffer,
+    scratch: Buffer,
+    unit: Lanes,
+    first_total: Lanes,
+    fine: bool,
+) -> Lanes:
+    """The first bound in table units or, if `fine`, the second."""
+    if FEW_CELLS:
+        stage = min(1, plan[LEVELS] - 2) if fine else 0
+        zero, never = fill(float32(0)), fill(float32(INFINITY))
+        ratio, plane, row = unit / facts[UNIT], plan[PLANE], plan[ROW]
+        return float32(
+            table_norm(sums, at, plane, row, plan, pattern, scratch, stage, ratio, zero, never)
+        )
+    else:
+        return region_bound(sums, at, plan, facts, unit, first_total, fine)
+
+
+def bracket(bound: Lanes, inverse_unit: Lanes, margin: Lanes) -> tuple[Lanes, Lanes]:
+    """A lower bound on the distance, and a guess that ranks placements.
+
+    The guess errs upwards, so windows too faint to judge do not crowd out the real candidates.
+    """
+    lower, guess = bound * inverse_unit - margin, bound * inverse_unit + margin
+    if not EXACT:  # values beyond float32's range leave NaN
+        lower, guess = select(lower > float32(0), lower, float32(0)), min(guess, float32(3e38))
+    return lower, guess
+
+
+def bracket_at(
     sums: Buffer,
     squares: Buffer,
     at: int,
-    count: int,
     plan: Buffer,
     facts: Buffer,
     pattern: Buffer,
@@ -45,32 +80,16 @@ def bracket(
     scale: float,
     fine: bool,
 ) -> tuple[Lanes, Lanes]:
-    """A cheap lower bound on the distance, and a guess that ranks placements.
-
-    The guess errs upwards, so windows too faint to judge do not crowd out the real candidates.
-    """
-    unit, slack, first_total = window_unit(sums, squares, at, plan, facts, scale)
-    if FEW_CELLS:
-        stage = min(1, plan[LEVELS] - 2) if fine else 0
-        ratio, zero, never = unit / facts[UNIT], fill(float32(0)), fill(float32(INFINITY))
-        plane, row = plan[PLANE], plan[ROW]
-        bound = float32(
-            table_norm(sums, at, plane, row, plan, pattern, scratch, stage, ratio, zero, never)
-        )
-    else:
-        bound = region_bound(sums, at, plan, facts, unit, first_total, fine)
-    inverse = float32(1) / unit
-    lower = (bound - slack) * inverse
-    lower = select(lower > float32(0), lower, float32(0))  # also where float32 overflowed to NaN
-    guess = min((bound + slack) * inverse, float32(3e38))
-    inside = first_lanes(count)
-    return select(inside, lower, float32(INFINITY)), select(inside, guess, float32(INFINITY))
+    unit, slack, first_total = window_unit(sums, squares, at, plan, scale)
+    bound = cheap_bound(sums, at, plan, facts, pattern, scratch, unit, first_total, fine)
+    inverse_unit = float32(1) / unit
+    return bracket(bound, inverse_unit, slack * inverse_unit)
 
 
-def widened(limit: float, plan: Buffer) -> float:
-    """`limit` plus the rounding error of a bound that is added up in float32."""
+def widened(limit: float, plan: Buffer, facts: Buffer) -> Any:
+    """`limit` plus the rounding errors of a bound that is added up in float32."""
     rounding = float64(2e-6) + float64(1.2e-7) * float64(plan[REGION_COUNT] * CHANNELS)
-    return limit * (float64(1) + rounding)  # type: ignore[no-any-return]
+    return (limit + float64(ROUNDING) * float64(facts[MASS])) * (float64(1) + rounding)
 
 
 def distance_within(
@@ -95,8 +114,9 @@ def distance_within(
 
     `hopeful` skips the middle bounds, which only add work where the placement will pass them.
     """
-    beaten, reach = fill(float64(INFINITY)), widened(limit, plan)
-    unit, slack, first_total = window_unit(sums, squares, at, plan, facts, scale)
+    beaten, reach = fill(float64(INFINITY)), widened(limit, plan, facts)
+    unit, slack, first_total = window_unit(sums, squares, at, plan, scale)
+    ratio, unit = scaling(unit, facts)
     ceiling = select(first_lanes(count), unit * float32(reach) + slack, float32(-1))
     cell_sums = region_bound(sums, at, plan, facts, unit, first_total, True)
     ceiling = select(cell_sums > ceiling, float32(-1), ceiling)
@@ -105,7 +125,7 @@ def distance_within(
 
     distance = beaten
     if not TAPS:
-        ratio, plane, row = unit / facts[UNIT], plan[PLANE], plan[ROW]
+        plane, row = plan[PLANE], plan[ROW]
         for stage in range(plan[LEVELS] - 1 if hopeful else 0, plan[LEVELS]):
             norm = table_norm(
                 sums, at, plane, row, plan, pattern, table_scratch, stage, ratio, cell_sums, ceiling
@@ -153,8 +173,8 @@ def exact_table_distance(
     unit: Lanes,
 ) -> Lanes:
     """The distance with no limit, from an integral image that may be a tile in shared memory."""
-    ratio, zero, never = unit / facts[UNIT], fill(float32(0)), fill(float32(INFINITY))
-    stage = plan[LEVELS] - 1
+    ratio, unit = scaling(unit, facts)
+    stage, zero, never = plan[LEVELS] - 1, fill(float32(0)), fill(float32(INFINITY))
     norm = table_norm(sums, at, plane, row, plan, pattern, scratch, stage, ratio, zero, never)
     return table_distance(norm, unit)
 

@@ -1,185 +1,206 @@
-"""Run a job's kernels on the CPU."""
+"""Run a job's kernels on the CPU.
+
+Work is counted in entries of an integral image, which take about 0.15 ns each.
+"""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuweyl._backend import cpu, threads
 from gpuweyl._backend.arrays import Array
-from gpuweyl._kernels.discrepancy import cpu_drivers as drivers
-from gpuweyl._kernels.discrepancy.cpu_tiles import Tiling, choose_tiling
-from gpuweyl._kernels.discrepancy.job import Job, kernel_weights, listed
+from gpuweyl._kernels.discrepancy import cpu_maps, cpu_search, cpu_tasks
+from gpuweyl._kernels.discrepancy.cpu_tiles import PATCH_ROWS, Tiling, choose_tiling, pieces
+from gpuweyl._kernels.discrepancy.job import Described, Form, Job, kernel_weights, listed
+from gpuweyl._kernels.discrepancy.matches import FEATURES
 from gpuweyl._kernels.discrepancy.pixel_norm import scratch_slots
 from gpuweyl._kernels.discrepancy.plan import REGION_COUNT, build_plan
-from gpuweyl._kernels.discrepancy.subpixel import FEATURES
 from gpuweyl._kernels.discrepancy.templates import work_size
+from gpuweyl._kernels.discrepancy.variant import Variant
 
-# Work is counted in table entries, which take about 0.15 ns each.
-_LEAST_PIECE = 1.5e6  # less is not worth waking a thread for
+_LEAST_PIECE = 1.5e6  # less work is not worth waking a thread for
 _MOST_PIECE = 1e8  # more would leave threads idle at the end, and delay Ctrl-C
-_PARTNERS_A_TASK = 8  # enough to make a tile's tables cheap for each
+_PARTNERS_A_TASK = 16  # enough to make a tile's tables cheap for each
 _TABLE_BYTES = 2**30  # of all threads together, unless one alone needs more
 _NO_QUANTISATION = np.zeros((1, 2))
 _NOWHERE = np.iinfo(np.int64).max
 
 
+class _Setup(NamedTuple):
+    """What follows from a job's form and size. A small search is shorter than working it out."""
+
+    variant: Variant
+    group: int
+    tiling: Tiling
+    plan: Array
+    tables: threads.Workspace
+    threads: int
+    cost: float  # of one placement's distance
+    stored: np.dtype[Any]
+    blanks: tuple[Array, Array]
+
+
 class CpuEngine:
     def __init__(self, job: Job) -> None:
-        self._job, self._variant = job, job.variant()
-        self._threads = threads.get_num_threads()
-        self._images = cpu.read_only(job.pixels())
-        self._quantisation = _NO_QUANTISATION if self._variant.EXACT else job.quantisation()
-        self._values = math.prod(job.templates.shape[1:])
-        self._group = min(job.partners.shape[1], _PARTNERS_A_TASK)
-        self._bound_cost = self._variant.CHANNELS * (40 if self._variant.TAPS else 4)
-        self._tiling = self._tiling_for(self._bound_cost)
-        self._scene = self._scene_for(self._tiling)
-
-        count, plan = job.templates.shape[0], self._scene[3]
-        pixels = cpu.read_only(job.templates.astype(np.float64, "C", copy=False).reshape(count, -1))
+        self._job, form = job, job.form
+        self._key = form, job.partners.shape, threads.get_num_threads()
+        self._setup = setup = _set_up(*self._key, False)
+        variant, count = setup.variant, job.templates.shape[0]
+        images = cpu.read_only(job.images, setup.stored)
+        quantisation = _NO_QUANTISATION if variant.EXACT else job.quantisation()
+        self._scene = images, quantisation, job.partners, setup.plan, setup.tiling.fields
+        pixels = cpu.read_only(job.templates, np.float64)
+        values = pixels.shape[1]
         self._models = (
-            np.empty((count, 2 * self._variant.CHANNELS * plan[REGION_COUNT]), np.float32),
-            np.empty((count, self._values), np.int32 if self._variant.WHOLE else np.float32),
-            np.empty((count, self._values + 1)),
-            kernel_weights(job.geometry),
+            np.empty((count, 2 * variant.CHANNELS * setup.plan[REGION_COUNT]), np.float32),
+            np.empty((count, values), np.int32 if variant.WHOLE else np.float32),
+            np.empty((count, values + 1)),
+            kernel_weights(form.geometry),
+            np.empty(count),
         )
+        arguments = pixels, setup.blanks, setup.plan, self._models
+        _run(setup, cpu_tasks.prepare, arguments, count, 15 * values + 16 * setup.cost)
 
-        def arguments() -> tuple[Any, ...]:
-            work = threads.workspace("template", work_size(job.geometry.shape), np.float64)
-            return pixels, plan, self._models, work
-
-        self._run(drivers.prepare, arguments, count, 25 * self._values)
-
-    @functools.cached_property
+    @property
     def norms(self) -> Array:
-        """Each pair's distance from a flat window."""
-        length, count = self._job.geometry.shape[2] + cpu.LANES, self._job.templates.shape[0]
-        blanks = np.zeros(length, self._images.dtype), np.zeros(length, np.uint32)
-        norms = np.empty(count)
-        self._run(
-            drivers.measure_norms,
-            lambda: (blanks, self._scene[3], self._models, self._scratch(), norms),
-            count,
-            16 * self._distance_cost(),
-        )
-        return norms[self._job.partners.ravel()]
+        return self._models[4][self._job.partners.ravel()]
 
     def distances(self) -> Array:
-        tiling = self._tiling_for(self._distance_cost())
-        out = np.empty((self._job.partners.size, math.prod(self._job.placements)), self._job.result)
-        self._run_tiles(drivers.fill_map, tiling, self._group, lambda: (out,))
+        setup = _set_up(*self._key, True)
+        out = self._new_map(self._job.form.result)
+        scene = *self._scene[:3], setup.plan, setup.tiling.fields
+        self._run_tiles(setup, cpu_maps.fill_map, scene, setup.group, (out,), setup.tiling.work)
         return out
 
     def within(self, limits: Array) -> tuple[Array, Array]:
-        shape = self._job.partners.size, math.prod(self._job.placements)
-        out = np.empty(shape, self._variant.Rounded)
-        tiling = self._tiling_for(4 * self._bound_cost)
-        self._run_tiles(drivers.fill_within, tiling, self._group, lambda: (limits, out))
+        setup = self._setup
+        out, work = self._new_map(setup.variant.Rounded), 4 * setup.tiling.work
+        self._run_tiles(setup, cpu_maps.fill_within, self._scene, setup.group, (limits, out), work)
         return listed(out, out < np.inf)
 
     def incumbents(self) -> Array:
         return self._survey(None)[1]
 
-    def minimum(self, limits: Array | None) -> tuple[Array, Array]:
-        race = self._survey(limits)
+    def best(self, limits: Array | None) -> Described:
+        setup, race = self._setup, self._survey(limits)
         bounds, incumbents, _, distances, placements = race
-        survivors = np.count_nonzero(bounds.reshape(incumbents.size, -1) <= incumbents[:, None])
-        work = survivors * 64 * (5 * self._bound_cost + self._distance_cost() / 16)
-        self._search(False, race, 1, work / distances.size)
-        least = distances.min(axis=1)
-        return least, placements.min(axis=1, where=distances == least[:, None], initial=_NOWHERE)
+        # Only an estimate of the work: the kernel allows for rounding, and decides for itself.
+        survivors = np.count_nonzero(bounds.reshape(len(incumbents), -1) <= incumbents[:, None])
+        work = survivors * PATCH_ROWS * cpu.LANES * (20 + setup.cost / 8) / distances.size
+        self._run_tiles(setup, cpu_search.search, self._scene, 1, (False, race), work)
+        return self._describe(np.arange(len(incumbents)), placements, distances)
 
-    def shifts(self, pairs: Array, placements: Array) -> Array:
-        matrices = np.empty((pairs.size, FEATURES**2))
-        arguments = self._scene, self._models, pairs, placements, matrices
-        self._run(drivers.fit_shifts, lambda: arguments, pairs.size, 12 * self._values)
-        return matrices[:, :3]
+    def describe(self, pairs: Array, placements: Array, distances: Array) -> Described:
+        return self._describe(
+            pairs, placements.reshape(-1, 1), distances.astype(float).reshape(-1, 1)
+        )
+
+    def _describe(self, pairs: Array, placements: Array, distances: Array) -> Described:
+        count, shape = len(pairs), (len(pairs), self._job.form.ndim)
+        out = np.empty(shape, np.int64), np.empty(shape), np.empty(count), np.empty(count)
+        arguments = self._scene, self._models, pairs, placements, distances, out
+        _run(self._setup, cpu_tasks.describe, arguments, count, 12 * self._models[1].shape[1])
+        return Described(*out)
 
     def _survey(self, limits: Array | None) -> tuple[Array, ...]:
-        pairs, tiles = self._job.partners.size, self._tiling.count
+        setup, pairs = self._setup, self._job.partners.size
         race = (
-            np.full((pairs * tiles, self._tiling.patches), drivers.DONE, np.float32),
-            np.full(pairs, np.inf) if limits is None else limits.copy(),
-            np.full(pairs, _NOWHERE),
-            np.full((pairs, tiles), np.inf),
-            np.zeros((pairs, tiles), np.int64),
+            np.empty((pairs * setup.tiling.count, setup.tiling.patches), np.float32),
+            np.array([math.inf] * pairs if limits is None else limits),
+            np.array([_NOWHERE] * pairs),
+            np.empty((pairs, setup.tiling.count)),
+            np.empty((pairs, setup.tiling.count), np.int64),
         )
-        self._search(True, race, self._group, self._tiling.work)
+        work = setup.tiling.work + setup.group * 64 * setup.cost
+        self._run_tiles(setup, cpu_search.search, self._scene, setup.group, (True, race), work)
         return race
 
-    def _search(self, surveying: bool, race: tuple[Array, ...], group: int, work: float) -> None:
-        def arguments() -> tuple[Any, ...]:
-            queue = np.empty(self._tiling.patches, np.int64), np.empty(drivers.SEEDS, np.float32)
-            return surveying, race, queue
-
-        self._run_tiles(drivers.search, self._tiling, group, arguments, work)
-
-    def _distance_cost(self) -> float:
-        step = self._job.geometry.probe_step
-        if self._variant.EXACT:
-            return self._bound_cost + self._values / (3 * step ** min(self._job.ndim, 2))
-        return self._values * (3 if self._variant.VOLUME else 1.5)
-
-    def _tiling_for(self, cost: float) -> Tiling:
-        job = self._job
-        total = cost * job.partners.size * math.prod(job.placements)
-        most_work = min(max(total / (4 * self._threads), _LEAST_PIECE), _MOST_PIECE)
-        volume = self._variant.VOLUME
-        return choose_tiling(
-            job.placements, job.geometry.shape, volume, cost * self._group, most_work
-        )
-
-    def _scene_for(self, tiling: Tiling) -> tuple[Array, ...]:
-        plan = build_plan(self._job.geometry, tiling.strides, self._job.image_strides)
-        return self._images, self._quantisation, self._job.partners, plan, tiling.fields
-
-    def _scratch(self) -> tuple[Array, Array]:
-        cell, variant = self._job.geometry.largest_cell, self._variant
-        slots = scratch_slots(cell, variant.CHANNELS, variant.VOLUME)
-        return (
-            threads.workspace("last_row", cell[2] * cpu.LANES, self._models[1].dtype),
-            threads.workspace("partial_sums", slots * cpu.LANES, np.float64),
-        )
+    def _new_map(self, dtype: Any) -> Array:
+        return np.empty((self._job.partners.size, math.prod(self._job.form.placements)), dtype)
 
     def _run_tiles(
         self,
+        setup: _Setup,
         kernel: Callable[..., None],
-        tiling: Tiling,
+        scene: tuple[Array, ...],
         group: int,
-        rest: Callable[[], tuple[Any, ...]],
-        work: float | None = None,
-    ) -> None:
-        scene = self._scene if tiling is self._tiling else self._scene_for(tiling)
-        plane, variant = tiling.strides[0], self._variant
-
-        def arguments() -> tuple[Any, ...]:
-            sums = threads.workspace("sums", plane * variant.CHANNELS, np.uint32)
-            squares = threads.workspace("squares", plane if variant.CONTRAST else 1, variant.Square)
-            return scene, self._models, (sums, squares, *self._scratch()), group, *rest()
-
-        images, partners = self._job.partners.shape
-        tasks = images * -(-partners // group) * tiling.count
-        fitting = max(1, _TABLE_BYTES // (plane * (4 * variant.CHANNELS + 8)))
-        self._run(kernel, arguments, tasks, tiling.work if work is None else work, fitting)
-
-    def _run(
-        self,
-        kernel: Callable[..., None],
-        arguments: Callable[[], tuple[Any, ...]],
-        count: int,
+        rest: tuple[Any, ...],
         work: float,
-        most_threads: int = 1 << 30,
     ) -> None:
-        """Share `count` tasks, each of that `work`. A thread makes its own `arguments`."""
-        compiled = cpu.compiled(kernel, self._variant)
-        workers = min(self._threads, most_threads)
-        piece = min(max(count * work / (4 * workers), _LEAST_PIECE), _MOST_PIECE)
-        grain = max(1, int(piece / max(work, 1)))
+        images, partners = self._job.partners.shape
+        tasks = images * pieces(partners, group) * setup.tiling.count
+        _run(setup, kernel, (scene, self._models, group, *rest), tasks, work)
+
+
+def _run(
+    setup: _Setup, kernel: Callable[..., None], arguments: tuple[Any, ...], count: int, work: float
+) -> None:
+    """Share `count` tasks, each of that `work`, among threads that bring their own tables."""
+    compiled = cpu.compiled(kernel, setup.variant)
+    if count * work < 2 * _LEAST_PIECE:
+        compiled(*arguments, setup.tables.arrays(), 0, count)
+    else:
+        grain = math.ceil(_piece(count * work, setup.threads) / work)
+        tables = setup.tables.arrays
         threads.share(
-            lambda start, stop: compiled(*arguments(), start, stop), count, grain, workers
+            lambda *span: compiled(*arguments, tables(), *span), count, grain, setup.threads
         )
+
+
+def _piece(total: float, workers: int) -> float:
+    return min(max(total / (4 * workers), _LEAST_PIECE) if workers > 1 else total, _MOST_PIECE)
+
+
+@functools.lru_cache(maxsize=128)
+def _set_up(form: Form, pairs: tuple[int, int], workers: int, dense: bool) -> _Setup:
+    variant, geometry, values = form.variant(), form.geometry, form.template_values
+    bound_cost = variant.CHANNELS * (30 if variant.TAPS else 3)
+    if variant.EXACT:
+        cost = bound_cost + values / (3 * geometry.probe_step ** min(form.ndim, 2))
+    else:
+        cost = values * (3 if variant.VOLUME else 1.5)
+    # Fewer partners in a task, where the tasks would otherwise be too few to share.
+    group = min(_PARTNERS_A_TASK, pieces(pairs[1], pieces(workers, pairs[0])))
+    each = cost if dense else bound_cost
+    piece = _piece(each * math.prod(pairs) * math.prod(form.placements), workers)
+    tiling = choose_tiling(form.placements, geometry.shape, variant.VOLUME, each * group, piece)
+
+    spare: tuple[Any, Any] = max(work_size(geometry.shape), FEATURES**2), np.float64
+    if dense:
+        variant = _rebased(form, variant)
+        strip = (geometry.shape[1] + 1) * cpu_maps.strip_row(geometry.shape[2], cpu.LANES)
+        spare = variant.CHANNELS * strip if variant.REBASED else 1, variant.Entry
+    plane, cell = tiling.strides[0] + 2 * cpu.LANES, geometry.largest_cell
+    tables = threads.Workspace(
+        (plane * variant.CHANNELS, np.uint32),
+        (plane if variant.CONTRAST else 1, variant.Square),
+        (cell[2] * cpu.LANES, np.int32 if variant.WHOLE else np.float32),
+        (scratch_slots(cell, variant.CHANNELS, variant.VOLUME) * cpu.LANES, np.float64),
+        spare,
+        ((group, max(tiling.patches, cpu_search.SEEDS)), np.int32),
+        ((group, cpu_search.SEEDS), np.float32),
+        (cpu_search.BAND * PATCH_ROWS * cpu_search.WINDOW_FIELDS * cpu.LANES, np.float32),
+    )
+    plan = build_plan(geometry, tiling.strides, form.image_strides)
+    blank = geometry.shape[2] + cpu.LANES
+    blanks = np.zeros(blank, form.stored_dtype), np.zeros(blank, np.uint32)
+    workers = min(workers, max(1, _TABLE_BYTES // tables.nbytes))
+    return _Setup(variant, group, tiling, plan, tables, workers, cost, form.stored_dtype, blanks)
+
+
+def _rebased(form: Form, variant: Variant) -> Variant:
+    """The variant that reads strips, where they save more than they cost and stay exact."""
+    _, height, width = form.geometry.shape
+    largest = height * cpu_maps.strip_row(width, cpu.LANES) * form.span
+    if not variant.EXACT or form.geometry.cells[1] > 1 or form.geometry.probe_step > 1:
+        return variant
+    if variant.WHOLE:
+        return variant._replace(REBASED=True, LAZY=largest < 2**30)
+    if largest < 2**23:
+        return variant._replace(REBASED=True, Entry=np.float32, Signed=np.float32)
+    return variant._replace(REBASED=True)

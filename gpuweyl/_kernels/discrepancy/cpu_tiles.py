@@ -50,6 +50,9 @@ _CACHED_ENTRIES = 150_000
 _MOST_OVERLAP = 1.25  # what one halving of the tiles may add to the work
 
 
+Box = tuple[int, int, int, int, int, int]  # a first placement and a size, each as (z, y, x)
+
+
 class Tiling(NamedTuple):
     fields: np.ndarray[Any, Any]
     count: int
@@ -106,8 +109,11 @@ def choose_tiling(
     )
 
 
-def tile_box(tiling: Buffer, tile: int) -> tuple[int, int, int, int, int, int]:
-    """A tile's first placement and its size, each as (z, y, x)."""
+def pieces(size: int, step: int) -> int:
+    return (size + step - 1) // step
+
+
+def tile_box(tiling: Buffer, tile: int) -> Box:
     across, down = tiling[TILE_COUNT + 2], tiling[TILE_COUNT + 1]
     z = tile // (across * down) * tiling[TILE_SIZE]
     y = tile // across % down * tiling[TILE_SIZE + 1]
@@ -124,7 +130,7 @@ def placement_index(tiling: Buffer, z: int, y: int, x: int) -> int:
 def integrate(
     image: Buffer,
     plan: Buffer,
-    box: tuple[int, int, int, int, int, int],
+    box: Box,
     offset: float,
     scale: float,
     sums: Buffer,

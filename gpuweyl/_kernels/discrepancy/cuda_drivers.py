@@ -10,7 +10,7 @@ from cupyx import jit
 from gpuweyl._backend.cuda import BLOCK
 from gpuweyl._kernels.cuda_warps import WARP, thread_index, warp_lane, warp_min
 from gpuweyl._kernels.discrepancy.cascade import (
-    bracket,
+    bracket_at,
     distance_within,
     exact_table_distance,
     pixel_distance,
@@ -18,7 +18,7 @@ from gpuweyl._kernels.discrepancy.cascade import (
     widened,
 )
 from gpuweyl._kernels.discrepancy.plan import HEIGHT, PLANE, ROW, WIDTH, pixel_index, table_index
-from gpuweyl._kernels.discrepancy.subpixel import fit_shift
+from gpuweyl._kernels.discrepancy.matches import FAR, FEATURES, TINY, describe_match, score_of
 from gpuweyl._kernels.discrepancy.templates import prepare_template
 from gpuweyl._kernels.discrepancy.variant import CHANNELS, EXACT, VOLUME, Result
 from gpuweyl._kernels.discrepancy.windows import MASS, window_unit
@@ -73,23 +73,42 @@ def measure_norms(
         )
 
 
-def fit_shifts(
+def describe(
     images: Buffer,
     partners: Buffer,
     plan: Buffer,
     sizes: Buffer,
     centred: Buffer,
     weights: Buffer,
+    norms: Buffer,
     pairs: Buffer,
     placements: Buffer,
-    matrices: Buffer,
+    distances: Buffer,
+    positions: Buffer,
+    subpixels: Buffer,
+    least: Buffer,
+    scores: Buffer,
 ) -> None:
     """A warp-sized block for each match."""
-    i = jit.blockIdx.x
+    matrix, i = jit.shared_memory(float64, FEATURES**2), jit.blockIdx.x
     item, model = _pair(partners, int32(pairs[i]))
-    z, y, x = _placement(sizes, int32(placements[i]))
-    at = pixel_index(plan, z, y, x)
-    fit_shift(images[item], at, plan, centred[model], weights[1], matrices[i], warp_lane(), WARP)
+    if warp_lane() == 0:
+        least[i] = min(distances[i], float64(FAR))
+        scores[i] = score_of(least[i], norms[model], float64(TINY))
+    describe_match(
+        images[item],
+        plan,
+        sizes,
+        centred[model],
+        weights[1],
+        int32(placements[i]),
+        int32(positions.shape[1]),
+        matrix,
+        positions[i],
+        subpixels[i],
+        warp_lane(),
+        WARP,
+    )
 
 
 def fill_map(
@@ -114,9 +133,7 @@ def fill_map(
         z, y, x = _placement(sizes, placement)
         if EXACT:
             at = table_index(plan, z, y, x)
-            unit, _slack, _total = window_unit(
-                sums[item], squares[item], at, plan, facts[model], float64(1)
-            )
+            unit, _slack, _total = window_unit(sums[item], squares[item], at, plan, float64(1))
             distance = exact_table_distance(
                 sums[item],
                 at,
@@ -167,9 +184,7 @@ def fill_map_from_tiles(
     jit.syncthreads()
     if top + y < sizes[1] and left + x < sizes[2]:
         at = table_index(plan, 0, top + y, left + x)
-        unit, _slack, _total = window_unit(
-            sums[item], squares[item], at, plan, facts[model], float64(1)
-        )
+        unit, _slack, _total = window_unit(sums[item], squares[item], at, plan, float64(1))
         distance = exact_table_distance(
             tile,
             y * columns + x,
@@ -208,11 +223,10 @@ def survey(
     placement = _placement_in_run(sizes, run)
     z, y, x = _placement(sizes, placement)
     at, scale = table_index(plan, z, y, x), _scale(quantisation, item)
-    lower, guess = bracket(
+    lower, guess = bracket_at(
         sums[item],
         squares[item],
         at,
-        1,
         plan,
         facts[model],
         patterns[model],
@@ -252,8 +266,8 @@ def examine_seeds(
         item, model = _pair(partners, pair)
         z, y, x = _placement(sizes, int32(seeds[pair, member] & uint64(NOWHERE)))
         at, scale = table_index(plan, z, y, x), _scale(quantisation, item)
-        _lower, guess = bracket(
-            sums[item], squares[item], at, 1, plan, facts[model], patterns[model], own, scale, True
+        _lower, guess = bracket_at(
+            sums[item], squares[item], at, plan, facts[model], patterns[model], own, scale, True
         )
         best = warp_min(guess)
         if warp_lane() == warp_min(warp_lane() if guess == best else WARP - 1):
@@ -305,8 +319,8 @@ def sweep(
         int32(thread_index() // WARP), int32(bounds.size), int32(jit.gridDim.x) * WARPS
     ):
         pair, run = warp // runs, warp % runs
-        if float64(bounds[pair, run]) <= widened(limits[pair], plan):
-            item, model = _pair(partners, pair)
+        item, model = _pair(partners, pair)
+        if float64(bounds[pair, run]) <= widened(limits[pair], plan, facts[model]):
             placement = _placement_in_run(sizes, run)
             z, y, x = _placement(sizes, placement)
             distance = distance_within(

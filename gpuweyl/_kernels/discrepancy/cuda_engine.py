@@ -14,10 +14,9 @@ from gpuweyl._backend.cuda import BLOCK
 from gpuweyl._kernels.cuda_warps import WARP
 from gpuweyl._kernels.discrepancy import cuda_drivers as drivers
 from gpuweyl._kernels.discrepancy import cuda_tables
-from gpuweyl._kernels.discrepancy.job import Job, kernel_weights, listed
+from gpuweyl._kernels.discrepancy.job import Described, Job, kernel_weights, listed
 from gpuweyl._kernels.discrepancy.pixel_norm import scratch_slots
 from gpuweyl._kernels.discrepancy.plan import REGION_COUNT, build_plan
-from gpuweyl._kernels.discrepancy.subpixel import FEATURES
 from gpuweyl._kernels.discrepancy.templates import work_size
 
 _SHARED_BYTES = 48 << 10  # what every CUDA device gives a block without being asked
@@ -27,7 +26,7 @@ _MOST_BLOCKS = 8192  # of a kernel that strides; several for each multiprocessor
 
 class CudaEngine:
     def __init__(self, job: Job) -> None:
-        self._job, self._variant = job, job.variant()
+        self._job, self._form, self._variant = job, job.form, job.form.variant()
         self._place, self._xp = place, xp = job.place, job.place.xp
         channels, depth, height, width = job.images.shape[1:]
         # Rows start on a warp's boundary, so that their stores coalesce.
@@ -39,10 +38,11 @@ class CudaEngine:
                 f"{2**31:,} with its rows padded to {WARP}; search it in parts, or on the CPU"
             )
         strides = slices * rows * row, rows * row * self._variant.VOLUME, row
-        plan = build_plan(job.geometry, strides, job.image_strides)
-        self._images = contiguous(job.pixels())
+        plan = build_plan(job.form.geometry, strides, job.form.image_strides)
+        images = place.cast(job.images, job.form.stored_dtype)
+        self._images = contiguous(xp.reshape(images, (images.shape[0], -1)))
         self._layout = tuple(
-            place.upload(x, np.int32) for x in (job.partners, plan, job.placements)
+            place.upload(x, np.int32) for x in (job.partners, plan, job.form.placements)
         )
         self._pairs = job.partners.size
 
@@ -51,31 +51,35 @@ class CudaEngine:
             place.empty((count, 2 * channels * int(plan[REGION_COUNT])), np.float32),
             place.empty((count, values), np.int32 if self._variant.WHOLE else np.float32),
             place.empty((count, values + 1), np.float64),
-            place.upload(kernel_weights(job.geometry)),
+            place.upload(kernel_weights(job.form.geometry)),
         )
         pixels = contiguous(xp.reshape(place.cast(job.templates, np.float64), (count, values)))
-        work = place.empty((count, work_size(job.geometry.shape)), np.float64)
+        work = place.empty((count, work_size(job.form.geometry.shape)), np.float64)
         self._launch(drivers.prepare, count, pixels, self._layout[1], work, *self._models)
 
-    @functools.cached_property
+    @property
     def norms(self) -> Array:
+        return self._xp.take(self._norms, self._xp.reshape(self._layout[0], (-1,)))
+
+    @functools.cached_property
+    def _norms(self) -> Array:
         place, xp = self._place, self._xp
-        length, count = self._job.geometry.shape[2] + 1, self._job.templates.shape[0]
+        length, count = self._form.geometry.shape[2] + 1, self._job.templates.shape[0]
         blank_image = xp.zeros(length, dtype=self._images.dtype, device=place.device)
         blanks = blank_image, place.full(length, 0, np.uint32)
         norms = place.empty(count, np.float64)
         self._stride(drivers.measure_norms, count, (*blanks, self._layout[1], *self._models), norms)
-        return xp.take(norms, xp.reshape(self._layout[0], (-1,)))
+        return norms
 
     def distances(self) -> Array:
-        job, variant = self._job, self._variant
-        count = math.prod(job.placements)
-        out = self._place.empty((self._pairs, count), job.result)
-        _, height, width = job.geometry.shape
+        form, variant = self._form, self._variant
+        count = math.prod(form.placements)
+        out = self._place.empty((self._pairs, count), form.result)
+        _, height, width = form.geometry.shape
         tile_bytes = 4 * variant.CHANNELS * (height + drivers.WARPS) * (width + WARP)
         # Sparse probes would read too little of a tile to repay loading it.
-        if variant.EXACT and tile_bytes <= _SHARED_BYTES and job.geometry.probe_step < 8:
-            _, down, across = job.placements
+        if variant.EXACT and tile_bytes <= _SHARED_BYTES and form.geometry.probe_step < 8:
+            _, down, across = form.placements
             blocks = self._pairs * -(-down // drivers.WARPS) * -(-across // WARP)
             arguments = *self._tables, *self._layout, *self._models[:2], out
             self._launch(drivers.fill_map_from_tiles, blocks, *arguments, shared_bytes=tile_bytes)
@@ -86,7 +90,7 @@ class CudaEngine:
         return out
 
     def within(self, limits: Array) -> tuple[Array, Array]:
-        shape = self._pairs, math.prod(self._job.placements)
+        shape = self._pairs, math.prod(self._form.placements)
         out = self._place.full(shape, math.inf, self._variant.Rounded)
         self._sweep(limits, out)
         return listed(out, out < math.inf)
@@ -98,7 +102,7 @@ class CudaEngine:
         )
         return self._xp.min(found, axis=1)
 
-    def minimum(self, limits: Array | None) -> tuple[Array, Array]:
+    def best(self, limits: Array | None) -> Described:
         xp, incumbents = self._xp, self.incumbents()
         limits = incumbents if limits is None else xp.minimum(limits, incumbents)
         least, winners = self._sweep(limits, self._place.empty((1, 0), self._variant.Rounded))
@@ -106,15 +110,22 @@ class CudaEngine:
         distances, placements = (
             xp.take_along_axis(x, first, axis=1)[:, 0] for x in (least, winners)
         )
-        return distances, self._place.cast(placements, np.int64)
+        return self.describe(self._place.arange(self._pairs), placements, distances)
 
-    def shifts(self, pairs: Array, placements: Array) -> Array:
-        matrices = self._place.empty((pairs.shape[0], FEATURES**2), np.float64)
-        if pairs.shape[0]:
-            matches = contiguous(pairs), contiguous(placements), matrices
-            arguments = self._images, *self._layout, *self._models[2:], *matches
-            self._launch(drivers.fit_shifts, pairs.shape[0], *arguments, block=WARP)
-        return matrices[:, :3]
+    def describe(self, pairs: Array, placements: Array, distances: Array) -> Described:
+        place, count = self._place, pairs.shape[0]
+        shape = count, self._form.ndim
+        out = Described(
+            place.empty(shape, np.int64),
+            *(place.empty(n, np.float64) for n in (shape, count, count)),
+        )
+        if count:
+            matches = pairs, place.cast(placements, np.int64), place.cast(distances, np.float64)
+            arguments = self._images, *self._layout, *self._models[2:], self._norms
+            self._launch(
+                drivers.describe, count, *arguments, *map(contiguous, matches), *out, block=WARP
+            )
+        return out
 
     @functools.cached_property
     def _quantisation(self) -> Array:
@@ -147,7 +158,7 @@ class CudaEngine:
     @functools.cached_property
     def _survey(self) -> tuple[Array, Array]:
         """Each run's lower bound, and each pair's seeds."""
-        depth, down, across = self._job.placements
+        depth, down, across = self._form.placements
         runs = depth * down * -(-across // WARP)
         bounds = self._place.empty((self._pairs, runs), np.float32)
         seeds = self._place.full((self._pairs, BLOCK), drivers.NO_SEED, np.uint64)
@@ -174,7 +185,7 @@ class CudaEngine:
         self, kernel: Callable[..., None], threads: int, before: tuple[Array, ...], *after: Array
     ) -> None:
         """Launch a kernel whose blocks stride over `threads`, with scratch amid its arguments."""
-        variant, cell = self._variant, self._job.geometry.largest_cell
+        variant, cell = self._variant, self._form.geometry.largest_cell
         size = 1 if variant.EXACT else BLOCK * scratch_slots(cell, variant.CHANNELS, variant.VOLUME)
         blocks = min(_blocks(threads), _MOST_BLOCKS, max(1, _SCRATCH_BYTES // (8 * size)))
         self._launch(kernel, blocks, *before, self._place.empty((blocks, size), np.float64), *after)

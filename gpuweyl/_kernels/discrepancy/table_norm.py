@@ -15,7 +15,16 @@ from gpuweyl._kernels.discrepancy.plan import (
     USED,
     WIDTH,
 )
-from gpuweyl._kernels.discrepancy.variant import CENTRED, CHANNELS, CORNER, WHOLE
+from gpuweyl._kernels.discrepancy.variant import (
+    CENTRED,
+    CHANNELS,
+    CORNER,
+    LAZY,
+    REBASED,
+    WHOLE,
+    Entry,
+    Signed,
+)
 from gpuweyl._kernels.discrepancy.windows import box_sum, split_mean
 from gpuweyl._kernels.portable import (
     KEEPS_ROWS,
@@ -28,8 +37,8 @@ from gpuweyl._kernels.portable import (
     int32,
     load,
     minus_product,
+    opaque,
     store,
-    uint32,
 )
 
 
@@ -54,7 +63,7 @@ def table_norm(
     """
     height, width = plan[HEIGHT], plan[WIDTH]
     step_y, step_x = plan[plan[STEPS] + 2 * stage], plan[plan[STEPS] + 2 * stage + 1]
-    norm = fill(pattern[0]) - fill(pattern[0])
+    norm = fill(_as_sum(0))
     level, fraction = fill(int32(0)), fill(float32(0))
     for channel in range(CHANNELS):
         corner = at + channel * plane
@@ -118,11 +127,26 @@ def _as_sum(value: Lanes) -> Lanes:
 def _residual(
     above_level: Lanes, expected: float, y: int, x: Lanes, fraction: Lanes, ratio: Lanes
 ) -> Lanes:
-    found = centred_sum(int32(above_level), y, x, fraction)
+    found = centred_sum(Signed(above_level), y, x, fraction)
     if WHOLE:
         return expected - found  # this way round the template is a plain broadcast operand
     else:
         return minus_product(found, ratio, expected)
+
+
+def _top(sums: Buffer, at: int) -> Lanes:
+    if REBASED:
+        return fill(Entry(0))
+    else:
+        return load(sums, at)
+
+
+def _deferred(skip: Lanes, zero: Lanes) -> tuple[Lanes, Lanes]:
+    """A row's `skip` as the part to take off each sum, and the part to take off the extremes."""
+    if LAZY:
+        return skip - skip, zero - Signed(skip)
+    else:
+        return skip, zero
 
 
 def _cell_norm(
@@ -144,40 +168,31 @@ def _cell_norm(
     """The norm and the sum of one cell's residual.
 
     `pattern[origin + y * pitch + x]` is the template's sum over the cell's first y × x pixels.
-    A row's `skip` is what lies left of the cell plus the window's level over the box so far.
+    A row's `skip` is what lies left of the cell, plus the window's level over the box so far.
+    `high` and `low` are the extremes of the sums from above, `peak` and `dip` of those from below.
     """
-    start, top_end = load(sums, at), load(sums, at + width)
-    per_row, per_step = uint32(level * width), uint32(level * step_x)
+    start, top_end = _top(sums, at), _top(sums, at + width)
+    per_row, per_step = Entry(level * width), Entry(level * step_x)
     full, stride = float32(width), float32(step_x)
 
     # The last row, z. Its extremes also stand for the first row as the lower corners see it.
     at_z, origin_z = at + height * row, origin + height * pitch
-    left_z, gain_z = load(sums, at_z) - start, per_step * uint32(height)
-    found_z = load(sums, at_z + width) - top_end - left_z - per_row * uint32(height)
+    left_z, gain_z = load(sums, at_z) - start, per_step * Entry(height)
+    found_z = load(sums, at_z + width) - top_end - left_z - per_row * Entry(height)
     total = _residual(found_z, pattern[origin_z + width], height, full, fraction, ratio)
-    zero = total - total
+    zero = fill(_as_sum(0))
     high, low = max(total, zero), min(total, zero)
     skip_z, column, slot = left_z, fill(float32(0)), 0
     for x in range(step_x, width, step_x):
         skip_z, column = skip_z + gain_z, column + stride
-        found_z = load(sums, at_z + x) - load(sums, at + x) - skip_z
+        found_z = load(sums, at_z + x) - _top(sums, at + x) - skip_z
         last = _residual(found_z, pattern[origin_z + x], height, column, fraction, ratio)
         high, low = max(high, last), min(low, last)
         if KEEPS_ROWS:
             store(scratch, slot, last)
-            slot += LANES
-    top_left_high, top_left_low, top_right_high, top_right_low = (
-        high,
-        low,
-        total - low,
-        total - high,
-    )
-    low_left_high, low_left_low, low_right_high, low_right_low = (
-        high,
-        low,
-        total - low,
-        total - high,
-    )
+            slot = opaque(slot + LANES)
+    left_high, left_low, right_high, right_low = high, low, total - low, total - high
+    left_peak, left_dip, right_peak, right_dip = left_high, left_low, right_high, right_low
 
     # A register tile of rows a and b, which share the loads of the first and last rows.
     for y_a in range(step_y, height, 2 * step_y):
@@ -185,39 +200,30 @@ def _cell_norm(
         at_a, at_b = at + y_a * row, at + y_b * row
         origin_a, origin_b = origin + y_a * pitch, origin + y_b * pitch
         skip_a, skip_b, skip_z = load(sums, at_a) - start, load(sums, at_b) - start, left_z
-        gain_a, gain_b = per_step * uint32(y_a), per_step * uint32(y_b)
-
-        found_a = load(sums, at_a + width) - top_end - skip_a - per_row * uint32(y_a)
-        found_b = load(sums, at_b + width) - top_end - skip_b - per_row * uint32(y_b)
+        gain_a, gain_b = per_step * Entry(y_a), per_step * Entry(y_b)
+        found_a = load(sums, at_a + width) - top_end - skip_a - per_row * Entry(y_a)
+        found_b = load(sums, at_b + width) - top_end - skip_b - per_row * Entry(y_b)
         end_a = _residual(found_a, pattern[origin_a + width], y_a, full, fraction, ratio)
         end_b = _residual(found_b, pattern[origin_b + width], y_b, full, fraction, ratio)
-        below_a, below_b = total - end_a, total - end_b
-        high_a, low_a, high_b, low_b = (
-            max(end_a, zero),
-            min(end_a, zero),
-            max(end_b, zero),
-            min(end_b, zero),
-        )
-        peak_a, dip_a, peak_b, dip_b = (
-            max(below_a, zero),
-            min(below_a, zero),
-            max(below_b, zero),
-            min(below_b, zero),
-        )
 
+        skip_a, base_a = _deferred(skip_a, zero)
+        skip_b, base_b = _deferred(skip_b, zero)
+        under_a, under_b = zero - base_a, zero - base_b
+        high_a, low_a, peak_a, dip_a = base_a, base_a, under_a, under_a
+        high_b, low_b, peak_b, dip_b = base_b, base_b, under_b, under_b
         column, slot = fill(float32(0)), 0
         for x in range(step_x, width, step_x):
             if CENTRED:
                 skip_a, skip_b, skip_z = skip_a + gain_a, skip_b + gain_b, skip_z + gain_z
             column += stride
-            top = load(sums, at + x)
+            top = _top(sums, at + x)
             found_a = load(sums, at_a + x) - top - skip_a
             found_b = load(sums, at_b + x) - top - skip_b
             sum_a = _residual(found_a, pattern[origin_a + x], y_a, column, fraction, ratio)
             sum_b = _residual(found_b, pattern[origin_b + x], y_b, column, fraction, ratio)
             if KEEPS_ROWS:
                 last = load(scratch, slot)
-                slot += LANES
+                slot = opaque(slot + LANES)
             else:
                 found_z = load(sums, at_z + x) - top - skip_z
                 last = _residual(found_z, pattern[origin_z + x], height, column, fraction, ratio)
@@ -226,15 +232,19 @@ def _cell_norm(
             peak_a, dip_a = max(peak_a, last - sum_a), min(dip_a, last - sum_a)
             peak_b, dip_b = max(peak_b, last - sum_b), min(dip_b, last - sum_b)
 
-        top_left_high = max(top_left_high, max(high_a, high_b))
-        top_left_low = min(top_left_low, min(low_a, low_b))
-        top_right_high = max(top_right_high, max(end_a - low_a, end_b - low_b))
-        top_right_low = min(top_right_low, min(end_a - high_a, end_b - high_b))
-        low_left_high = max(low_left_high, max(peak_a, peak_b))
-        low_left_low = min(low_left_low, min(dip_a, dip_b))
-        low_right_high = max(low_right_high, max(below_a - dip_a, below_b - dip_b))
-        low_right_low = min(low_right_low, min(below_a - peak_a, below_b - peak_b))
+        below_a, below_b = total - end_a, total - end_b
+        high_a, low_a = max(high_a - base_a, end_a), min(low_a - base_a, end_a)
+        high_b, low_b = max(high_b - base_b, end_b), min(low_b - base_b, end_b)
+        peak_a, dip_a = max(peak_a - under_a, below_a), min(dip_a - under_a, below_a)
+        peak_b, dip_b = max(peak_b - under_b, below_b), min(dip_b - under_b, below_b)
+        left_high = max(left_high, max(high_a, high_b))
+        left_low = min(left_low, min(low_a, low_b))
+        right_high = max(right_high, max(end_a - low_a, end_b - low_b))
+        right_low = min(right_low, min(end_a - high_a, end_b - high_b))
+        left_peak = max(left_peak, max(peak_a, peak_b))
+        left_dip = min(left_dip, min(dip_a, dip_b))
+        right_peak = max(right_peak, max(below_a - dip_a, below_b - dip_b))
+        right_dip = min(right_dip, min(below_a - peak_a, below_b - peak_b))
 
-    top_norm = side_norm(top_left_high, top_left_low, top_right_high, top_right_low)
-    low_norm = side_norm(low_left_high, low_left_low, low_right_high, low_right_low)
-    return max(top_norm, low_norm), total
+    from_above = side_norm(left_high, left_low, right_high, right_low)
+    return max(from_above, side_norm(left_peak, left_dip, right_peak, right_dip)), total

@@ -18,30 +18,19 @@ class Variant(NamedTuple):
     # quantised pixels and give only bounds, and distances are summed from the pixels.
     EXACT: bool = True
     WHOLE: bool = False  # exact and not normalised: all arithmetic is in integers
+    LAZY: bool = False  # whole, and a band's sums fit, so what lies left can be taken off later
+    REBASED: bool = False  # the table's row at the top of the window is all zeros
     TAPS: bool = False  # masked or 3-D: region sums are read through lists of offsets
     FEW_CELLS: bool = False  # too few for their sums to make a useful bound
     SQUARE_UNIONS: bool = True  # the first bound's grid is 3 × 3, so its loops unroll
-    PROBED: bool = False  # probe_step > 1
+    PROBED: bool = False  # not exact, and probe_step > 1
+    Entry: Any = np.uint32  # the type of the integral image
+    Signed: Any = np.int32  # the type of its differences
     Square: Any = np.uint32  # the type of the integral image of squares
     Rounded: Any = np.float32  # the precision of distances
     Result: Any = np.float32  # the dtype of maps
 
 
 # Helpers import these names, and each compiled copy gets its own variant's values.
-(
-    CHANNELS,
-    CENTRED,
-    CONTRAST,
-    CORNER,
-    MASKED,
-    VOLUME,
-    EXACT,
-    WHOLE,
-    TAPS,
-    FEW_CELLS,
-    SQUARE_UNIONS,
-    PROBED,
-    Square,
-    Rounded,
-    Result,
-) = Variant()
+CHANNELS, CENTRED, CONTRAST, CORNER, MASKED, VOLUME, EXACT, WHOLE, LAZY, REBASED = Variant()[:10]
+TAPS, FEW_CELLS, SQUARE_UNIONS, PROBED, Entry, Signed, Square, Rounded, Result = Variant()[10:]

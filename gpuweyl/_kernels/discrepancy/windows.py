@@ -50,11 +50,11 @@ UNIT, MASS = 0, 1
 
 # A flat window counts as zeros whatever its unit. A huge power of two rounds nothing, and
 # makes the slack vanish beside it.
-_FLAT = 2.0**50
+_FLAT = 2.0**60
 # Quantising moves a pixel by under 3/4 of a level, and so the deviation too; marking changes
 # adds at most 1 to the deviation.
 _QUANTISATION = 2.5
-_ROUNDING = 1e-6
+ROUNDING = 1e-6
 
 
 def level_at(image: Buffer, at: int, count: int, offset: float, scale: float) -> Lanes:
@@ -129,9 +129,9 @@ def contrast_unit(spread: Lanes, rest_squared: Lanes, used: int) -> Lanes:
 
 
 def window_unit(
-    sums: Buffer, squares: Buffer, at: int, plan: Buffer, facts: Buffer, scale: float
+    sums: Buffer, squares: Buffer, at: int, plan: Buffer, scale: float
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """The window's unit, the most that a bound can be off, and the first channel's sum."""
+    """The window's unit, the most that it can put a bound off, and its first channel's sum."""
     used = plan[USED]
     magnitude = fill(float32(used * CHANNELS))
     rest_squared = fill(float32(0))
@@ -152,12 +152,19 @@ def window_unit(
         if MASKED:
             spread = select(spread == Square(0), _box_varies(sums, squares, at, plan), spread)
         unit = contrast_unit(float32(spread), rest_squared, used)
-        unit = select(spread == Square(0), facts[UNIT] * float32(_FLAT), unit)
+        unit = select(spread == Square(0), float32(_FLAT), unit)
 
-    slack = (magnitude + unit * facts[MASS]) * float32(_ROUNDING)
+    slack = magnitude * float32(ROUNDING)
     if not EXACT:
         slack += float32(_QUANTISATION) * float32(used * CHANNELS)
-    return unit, slack, first_total
+    return unit, slack, float32(first_total)
+
+
+def scaling(unit: Lanes, facts: Buffer) -> tuple[Lanes, Lanes]:
+    """The factor from a template's sums to the window's, and the unit that goes with it."""
+    if CONTRAST:
+        unit = select(unit == float32(_FLAT), unit * facts[UNIT], unit)
+    return unit / facts[UNIT], unit
 
 
 def _box_varies(sums: Buffer, squares: Buffer, at: int, plan: Buffer) -> Lanes:

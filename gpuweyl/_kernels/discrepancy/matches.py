@@ -1,8 +1,10 @@
-"""A match's sub-pixel shift, by least squares.
+"""What is told of a match: its position, its score, and its sub-pixel shift.
 
-The window is modelled as `gain * (template - shift . gradient) + offset`, which is linear in
+The shift comes from least squares. The window is modelled as `gain * (template - shift . gradient) + offset`, which is linear in
 the template and its gradient.
 """
+
+from typing import Any
 
 from gpuweyl._kernels.discrepancy.plan import (
     ANCHOR_X,
@@ -14,6 +16,7 @@ from gpuweyl._kernels.discrepancy.plan import (
     IMAGE_ROW,
     IMAGE_SLICE,
     WIDTH,
+    pixel_index,
 )
 from gpuweyl._kernels.discrepancy.variant import CHANNELS, MASKED
 from gpuweyl._kernels.portable import (
@@ -31,21 +34,27 @@ from gpuweyl._kernels.portable import (
 
 # Features 0 to 2 are the template's central differences along z, y and x.
 TEMPLATE, WINDOW, FEATURES = 3, 4, 5
-TINY = 1e-300
+TINY, FAR = 1e-300, 1e200
 _DAMPING = 2.0**-13  # keeps the shift along a straight edge at zero
 
 
-def fit_shift(
+def describe_match(
     image: Buffer,
-    at: int,
     plan: Buffer,
+    sizes: Buffer,
     centred: Buffer,
     interior: Buffer,
+    placement: int,
+    ndim: int,
     matrix: Buffer,
+    position: Buffer,
+    subpixel: Buffer,
     member: int,
     team: int,
 ) -> None:
-    """Leave the (z, y, x) shift at the start of `matrix`, which has room for FEATURES² values."""
+    """Fill the `ndim` entries of `position` and `subpixel`. `matrix` has room for FEATURES²."""
+    z, y, x = unravel(placement, sizes[1], sizes[2])
+    at = pixel_index(plan, z, y, x)
     for entry in range(member, WINDOW * FEATURES, team):
         first, second = entry // FEATURES, entry % FEATURES
         if first <= second:
@@ -55,6 +64,23 @@ def fit_shift(
     barrier()
     if member == 0:
         solve_shift(matrix, float64(TINY))
+        for axis in range(3 - ndim, 3):
+            whole = z if axis == 0 else y if axis == 1 else x
+            position[axis + ndim - 3] = whole
+            subpixel[axis + ndim - 3] = float64(whole) + matrix[axis]
+
+
+def unravel(placement: Any, height: int, width: int) -> tuple[Any, Any, Any]:
+    return placement // width // height, placement // width % height, placement % width
+
+
+def score_of(distance: Any, norm: Any, tiny: float) -> Any:
+    """1 - distance / norm. A template of all zeros has no norm: it scores 1 or 0.
+
+    Like `solve_shift`, this has no branch, so it serves kernels and whole arrays alike.
+    """
+    blank = tiny / (norm + tiny)  # 1 where the norm is 0, and next to nothing elsewhere
+    return 1 - distance / (norm + blank * (distance + tiny))
 
 
 def solve_shift(matrix: Buffer, tiny: float) -> None:

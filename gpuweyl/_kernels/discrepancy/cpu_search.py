@@ -1,0 +1,293 @@
+"""Branch and bound on the CPU, in two rounds over all tiles.
+
+The survey bounds every patch of placements cheaply, and examines each tile's most promising one
+to get a good incumbent early. The second round examines what that incumbent has not ruled out.
+
+`race` holds the patches' bounds; each pair's incumbent distance and its first placement at
+distance 0; and each tile's best distance and placement. Threads share the incumbents without
+locks: any value written is a true one, and a stale one only prunes less.
+"""
+
+from typing import Any
+
+from gpuweyl._kernels.discrepancy.cascade import bracket, bracket_at, cheap_bound, widened
+from gpuweyl._kernels.discrepancy.cpu_tasks import (
+    Four,
+    buffers_of,
+    is_better,
+    model_of,
+    open_task,
+    run_cascade,
+)
+from gpuweyl._kernels.discrepancy.cpu_tiles import (
+    PATCH_ROWS,
+    Box,
+    integrate,
+    pieces,
+    placement_index,
+    tile_box,
+)
+from gpuweyl._kernels.discrepancy.plan import ROW, pixel_index, table_index
+from gpuweyl._kernels.discrepancy.windows import window_unit
+from gpuweyl._kernels.portable import (
+    INFINITY,
+    LANES,
+    Buffer,
+    Lanes,
+    address,
+    all_lanes,
+    fill,
+    first_lanes,
+    float32,
+    lane,
+    lane_min,
+    load,
+    opaque,
+    select,
+    store,
+)
+
+SEEDS = 8  # the patches of each tile that a survey looks at more closely
+BAND = 8  # patches side by side whose windows' units are worked out together
+_DONE = float("nan")  # as a bound, it is within no limit
+_UNIT, _TOTAL, _INVERSE, _MARGIN, WINDOW_FIELDS = range(5)
+
+
+def search(
+    scene: Any,
+    models: Any,
+    group: int,
+    surveying: bool,
+    race: Any,
+    tables: Any,
+    start: int,
+    stop: int,
+) -> None:
+    plan, tiling, buffers = address(scene[3]), address(scene[4]), buffers_of(tables)
+    all_bounds, limits, perfect, best_distances, best_placements = race
+    queues, tiles = address(tables[5]), best_distances.shape[1]
+    for task in range(start, stop):
+        image, offset, scale, tile, first_pair, last_pair = open_task(scene, group, task)
+        box = covered = tile_box(tiling, tile)
+        queued, open_pairs = 0, 0
+        for pair in range(first_pair, last_pair):
+            # Nothing after a perfect match can beat it.
+            open_pairs += placement_index(tiling, box[0], box[1], box[2]) < perfect[pair]
+            bounds = address(all_bounds, pair * tiles + tile)
+            if surveying:
+                best_distances[pair, tile], best_placements[pair, tile] = INFINITY, 0
+                for patch in range(all_bounds.shape[1]):
+                    bounds[patch] = _DONE
+            elif open_pairs:
+                reach = widened(limits[pair], plan, address(models[0], address(scene[2])[pair]))
+                covered, queued = _survivors(box, bounds, reach, queues)
+        if not (open_pairs if surveying else queued):
+            continue
+        integrate(image, plan, covered, offset, scale, buffers[0], buffers[1])
+        if surveying:
+            queued = _survey(
+                scene, models, tables, scale, box, first_pair, last_pair, all_bounds, tile, tiles
+            )
+
+        for pair in range(first_pair, last_pair):
+            model, patches = (
+                model_of(models, address(scene[2])[pair]),
+                address(tables[5], pair - first_pair),
+            )
+            bounds = address(all_bounds, pair * tiles + tile)
+            first_row = _tighten(buffers, plan, model, scale, box, covered, bounds, patches, queued)
+            hopeful = False
+            for turn in range(1 if surveying else queued):
+                patch = patches[turn]
+                if bounds[patch] > widened(limits[pair], plan, model[0]):
+                    continue
+                z, top, x, rows, count = _patch_box(box, patch)
+                for row in range(first_row, first_row + rows):
+                    y, limit = top + (row if row < rows else row - rows), limits[pair]
+                    index = placement_index(tiling, z, y, x)
+                    if index > perfect[pair]:
+                        continue
+                    at = table_index(plan, z - covered[0], y - covered[1], x - covered[2])
+                    distances = run_cascade(
+                        image,
+                        pixel_index(plan, z, y, x),
+                        buffers,
+                        at,
+                        count,
+                        plan,
+                        model,
+                        scale,
+                        limit,
+                        hopeful,
+                    )
+                    distance = lane_min(distances)
+                    hopeful = distance == limit  # ties come in crowds
+                    if distance < INFINITY:
+                        index += _first_equal(distances, distance)
+                        if is_better(
+                            distance, index, best_distances[pair, tile], best_placements[pair, tile]
+                        ):
+                            best_distances[pair, tile], best_placements[pair, tile] = (
+                                distance,
+                                index,
+                            )
+                        limits[pair] = min(limits[pair], distance)
+                        if distance == 0:
+                            perfect[pair] = min(perfect[pair], index)
+                bounds[patch], first_row = _DONE, 0
+
+
+def _survey(
+    scene: Any,
+    models: Any,
+    tables: Any,
+    scale: float,
+    box: Box,
+    first_pair: int,
+    last_pair: int,
+    all_bounds: Any,
+    tile: int,
+    tiles: int,
+) -> int:
+    """Bound each patch for each pair, and queue those with the best guesses."""
+    plan, windows = address(scene[3]), address(tables[7])
+    sums, squares, scratch, _ = buffers_of(tables)
+    seen = 0
+    for z in range(box[3]):
+        for top in range(0, box[4], PATCH_ROWS):
+            rows = min(PATCH_ROWS, box[4] - top)
+            for left in range(0, box[5], BAND * LANES):
+                corner, width = table_index(plan, z, top, left), min(BAND * LANES, box[5] - left)
+                _measure_windows(sums, squares, corner, rows, width, plan, scale, windows)
+                for pair in range(first_pair, last_pair):
+                    facts, pattern, _, _ = model_of(models, address(scene[2])[pair])
+                    bounds = address(all_bounds, pair * tiles + tile)
+                    patches, guesses = (
+                        address(tables[5], pair - first_pair),
+                        address(tables[6], pair - first_pair),
+                    )
+                    for column in range(pieces(width, LANES)):
+                        at, slot = corner + column * LANES, column * rows * WINDOW_FIELDS * LANES
+                        least, best = _bound_patch(
+                            sums, at, rows, plan, facts, pattern, scratch, windows, slot
+                        )
+                        inside, patch = first_lanes(width - column * LANES), seen + column
+                        bounds[patch] = lane_min(select(inside, least, float32(INFINITY)))
+                        best = select(inside, best, float32(INFINITY))
+                        if patch < SEEDS or not all_lanes(best >= guesses[SEEDS - 1]):
+                            _insert(guesses, patches, min(patch, SEEDS - 1), lane_min(best), patch)
+                seen += pieces(width, LANES)
+    return min(seen, SEEDS)
+
+
+def _measure_windows(
+    sums: Buffer,
+    squares: Buffer,
+    corner: int,
+    rows: int,
+    width: int,
+    plan: Buffer,
+    scale: float,
+    windows: Buffer,
+) -> None:
+    """A loop of its own serves all templates, and lets the long square roots overlap."""
+    slot = 0
+    for x in range(corner, corner + width, LANES):
+        for at in range(x, x + rows * plan[ROW], plan[ROW]):
+            unit, slack, total = window_unit(sums, squares, opaque(at), plan, scale)
+            inverse = float32(1) / unit
+            store(windows, slot + _UNIT * LANES, unit)
+            store(windows, slot + _TOTAL * LANES, total)
+            store(windows, slot + _INVERSE * LANES, inverse)
+            store(windows, slot + _MARGIN * LANES, slack * inverse)
+            slot += WINDOW_FIELDS * LANES
+
+
+def _bound_patch(
+    sums: Buffer,
+    at: int,
+    rows: int,
+    plan: Buffer,
+    facts: Buffer,
+    pattern: Buffer,
+    scratch: Buffer,
+    windows: Buffer,
+    slot: int,
+) -> tuple[Lanes, Lanes]:
+    least = best = fill(float32(INFINITY))
+    for _ in range(rows):
+        unit, total = load(windows, slot + _UNIT * LANES), load(windows, slot + _TOTAL * LANES)
+        bound = cheap_bound(sums, opaque(at), plan, facts, pattern, scratch, unit, total, False)
+        inverse, margin = (
+            load(windows, slot + _INVERSE * LANES),
+            load(windows, slot + _MARGIN * LANES),
+        )
+        lower, guess = bracket(bound, inverse, margin)
+        least, best = min(least, lower), min(best, guess)
+        at, slot = at + plan[ROW], slot + WINDOW_FIELDS * LANES
+    return least, best
+
+
+def _insert(guesses: Buffer, patches: Buffer, slot: int, guess: float, patch: int) -> None:
+    while slot > 0 and guess < guesses[slot - 1]:
+        guesses[slot], patches[slot] = guesses[slot - 1], patches[slot - 1]
+        slot -= 1
+    guesses[slot], patches[slot] = guess, patch
+
+
+def _survivors(box: Box, bounds: Buffer, reach: float, patches: Buffer) -> tuple[Box, int]:
+    """Queue the patches that are still in the race, and return the box around them."""
+    queued = 0
+    z0, y0, x0, z1, y1, x1 = box[0] + box[3], box[1] + box[4], box[2] + box[5], 0, 0, 0
+    for patch in range(box[3] * pieces(box[4], PATCH_ROWS) * pieces(box[5], LANES)):
+        if bounds[patch] <= reach:
+            patches[queued] = patch
+            queued += 1
+            z, y, x, rows, count = _patch_box(box, patch)
+            z0, y0, x0 = min(z0, z), min(y0, y), min(x0, x)
+            z1, y1, x1 = max(z1, z + 1), max(y1, y + rows), max(x1, x + count)
+    return (z0, y0, x0, z1 - z0, y1 - y0, x1 - x0), queued
+
+
+def _tighten(
+    buffers: Four,
+    plan: Buffer,
+    model: Four,
+    scale: float,
+    box: Box,
+    covered: Box,
+    bounds: Buffer,
+    patches: Buffer,
+    queued: int,
+) -> int:
+    """Raise the queued patches' bounds, move the best to the front, and return its best row."""
+    sums, squares, scratch, _ = buffers
+    best_guess, best_turn, best_row = float32(INFINITY), 0, 0
+    for turn in range(queued):
+        z, top, x, rows, count = _patch_box(box, patches[turn])
+        least, inside = fill(float32(INFINITY)), first_lanes(count)
+        for row in range(rows):
+            at = table_index(plan, z - covered[0], top + row - covered[1], x - covered[2])
+            lower, guess = bracket_at(
+                sums, squares, at, plan, model[0], model[1], scratch, scale, True
+            )
+            least, guess = min(least, lower), select(inside, guess, float32(INFINITY))
+            if not all_lanes(guess >= best_guess):
+                best_guess, best_turn, best_row = lane_min(guess), turn, row
+        bounds[patches[turn]] = lane_min(select(inside, least, float32(INFINITY)))
+    patches[0], patches[best_turn] = patches[best_turn], patches[0]
+    return best_row
+
+
+def _patch_box(box: Box, patch: int) -> tuple[int, int, int, int, int]:
+    """A patch's first placement (z, y, x), and how many rows and lanes it has."""
+    across, down = pieces(box[5], LANES), pieces(box[4], PATCH_ROWS)
+    z, y, x = patch // across // down, patch // across % down * PATCH_ROWS, patch % across * LANES
+    return box[0] + z, box[1] + y, box[2] + x, min(PATCH_ROWS, box[4] - y), min(LANES, box[5] - x)
+
+
+def _first_equal(values: Lanes, value: float) -> int:
+    index = 0
+    while lane(values, index) != value:
+        index += 1
+    return index

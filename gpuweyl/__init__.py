@@ -1,5 +1,6 @@
 """Find image patterns with Weyl's discrepancy norm, on NumPy or CuPy."""
 
+from gpuweyl import io, plot
 from gpuweyl._backend.threads import get_num_threads, set_num_threads
 from gpuweyl.discrepancy.maps import discrepancy_map
 from gpuweyl.discrepancy.match import Match
@@ -17,7 +18,9 @@ __all__ = [
     "find_template",
     "get_num_threads",
     "integral_image",
+    "io",
     "misalignment",
+    "plot",
     "set_num_threads",
     "similarity",
 ]

@@ -172,6 +172,25 @@ def _first_lanes(context: Any, builder: Any, count: Any, kind: Any) -> Any:
     return builder.icmp_signed("<", limit.type(list(range(COUNT))), limit)
 
 
+class _Unchanging(types.CPointer):  # type: ignore[misc]
+    """A pointer to memory that the kernel never writes, so loads may leave loops that store."""
+
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(dtype)
+        self.name = f"const {self.name}"
+
+
+extending.register_model(_Unchanging)(extending.models.PointerModel)
+
+
+@extending.lower_builtin(operator.getitem, _Unchanging, types.Integer)  # type: ignore[untyped-decorator]
+def _read_unchanging(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    value = builder.load(builder.gep(values[0], [values[1]]))
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
+
+
+@_primitive("unchanging", lambda array, *_: _Unchanging(array.dtype))
 @_primitive("address", lambda array, *_: types.CPointer(array.dtype))
 def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     array = context.make_array(kinds[0])(context, builder, values[0])
@@ -293,6 +312,17 @@ _define_extreme("min", "<")
 _define_unary("abs", "fabs")
 _define_unary("sqrt", "sqrt")
 _define_unary("floor", "floor")
+
+
+@_primitive("inverse_sqrt", _common)
+def _inverse_sqrt(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    """Fast-math flags let LLVM take the machine's estimate and one Newton step."""
+    root = _call(builder, "sqrt", values[0].type, values[0])
+    root.fastmath.add("afn")
+    root.fastmath.add("contract")
+    return builder.fdiv(root.type([1.0] * COUNT), root, flags=["afn", "arcp", "contract"])
+
+
 _define_reduction("lane_min", lambda builder, *rest: _pick(builder, "<", *rest))
 _define_reduction("lane_sum", lambda builder, _, left, right: builder.fadd(left, right))
 

@@ -31,6 +31,7 @@ floor: Any = np.floor
 
 # For CPU drivers only.
 address: Any = None  # address(array) or address(array, row): a `Buffer` without bounds checks
+unchanging: Any = None  # the same, for an array that nothing writes while the kernel runs
 lane: Any = None  # lane(value, k)
 lane_min: Any = None
 running_sum: Any = None  # the cumulative sum across lanes
@@ -87,6 +88,11 @@ def minus_product(start: Lanes, left: Lanes, right: Lanes) -> Lanes:
 def scratch_start() -> int:
     """This lane's first slot in `scratch`."""
     return 0
+
+
+def inverse_sqrt(value: Lanes) -> Lanes:
+    """Good to a few units in float32's last place."""
+    return float32(1) / sqrt(value)
 
 
 def barrier() -> None:

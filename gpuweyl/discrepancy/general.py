@@ -13,8 +13,8 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array
 from gpuweyl._kernels.discrepancy.job import Described, Job, listed, pixel_weights
-from gpuweyl._kernels.discrepancy.plan import cell_edges
 from gpuweyl._kernels.discrepancy.matches import FEATURES, TINY, score_of, solve_shift, unravel
+from gpuweyl._kernels.discrepancy.plan import cell_edges
 from gpuweyl.discrepancy.norms import norm_of_sums, partial_sums
 from gpuweyl.discrepancy.patterns import blocks
 

@@ -24,6 +24,9 @@ class Pose(NamedTuple):
     size: Shape  # of the scaled template
     extent: Shape  # of the box around it once it is turned
 
+    def is_plain(self, shape: Shape) -> bool:
+        return self.size == shape and self.angle % 360 == 0
+
 
 def list_poses(
     problem: Problem, angles: Iterable[float] | None, scales: Iterable[float] | None
@@ -62,7 +65,7 @@ def list_poses(
 def posed_job(problem: Problem, job: Job, pose: Pose) -> Job:
     """The job with its templates resampled, and masked where they leave their box empty."""
     shape, place, xp = job.form.geometry.shape, job.place, job.place.xp
-    if pose.size == shape and pose.angle % 360 == 0:
+    if pose.is_plain(shape):
         return job
     used = job.form.geometry.used_pixels().ravel()
     flat = place.cast(xp.reshape(job.templates, (*job.templates.shape[:2], -1)), "float64")

@@ -13,7 +13,7 @@ from gpuweyl._kernels.discrepancy.job import Form, Job
 from gpuweyl.discrepancy import pixels
 from gpuweyl.discrepancy.options import Cells, Options, Pairing, checked_options, pair_up
 
-_JOB_SIZE = 2**26 + 2**23  # pixels or placements at once, unless a single pair has more
+JOB_SIZE = 2**26 + 2**23  # pixels or placements at once, unless a single pair has more
 
 
 class Problem(NamedTuple):
@@ -31,8 +31,8 @@ class Problem(NamedTuple):
         place, options, (_, partners, slots), _, _, masks = self
         count, each = partners.shape
         pair_size = math.prod(self.images.shape[1:]) + 4 * math.prod(self.templates.shape[1:])
-        columns = min(each, _JOB_SIZE // pair_size or 1)
-        rows = _JOB_SIZE // (pair_size * columns) or 1
+        columns = min(each, JOB_SIZE // pair_size or 1)
+        rows = JOB_SIZE // (pair_size * columns) or 1
         own_masks = masks is not None and len(masks) > 1
         if own_masks:  # a job has one mask, and so one template
             columns, rows = 1, rows if (partners == partners[0]).all() else 1

@@ -9,21 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, to_host
+from gpuweyl._backend.arrays import Array, to_host
 from gpuweyl._backend.cuda import on_input_device
-from gpuweyl._kernels.discrepancy.job import Described, Job
-from gpuweyl._kernels.discrepancy.matches import FAR, TINY, score_of
-from gpuweyl.discrepancy.engines import choose_engine
+from gpuweyl.discrepancy.contest import Contest, Rows
 from gpuweyl.discrepancy.match import Match
-from gpuweyl.discrepancy.patterns import as_integer
-from gpuweyl.discrepancy.poses import Pose, list_poses, posed_job
 from gpuweyl.discrepancy.options import Cells
-from gpuweyl.discrepancy.problem import Problem, pose_problem
-from gpuweyl.discrepancy.suppression import distinct, local_minima
-
-# A match's fields as a list, in the order of `Match`, so that they are handled alike.
-Fields = list[Array]
-_DISTANCE, _SCORE = 2, 3
+from gpuweyl.discrepancy.patterns import as_integer
+from gpuweyl.discrepancy.poses import list_poses
+from gpuweyl.discrepancy.problem import pose_problem
 
 
 @on_input_device
@@ -91,7 +84,7 @@ def find_template(
     poses = list_poses(problem, angles, scales)
     parts, slots = [], []
     for job, job_slots in problem.jobs():
-        parts.append(_best_pose(problem, job, job_slots, poses))
+        parts.append(Contest(problem, job, job_slots, poses).best())
         slots.append(job_slots)
     return Match(*problem.assemble(parts, slots))
 
@@ -160,122 +153,13 @@ def find_all(
     place, xp = problem.place, problem.place.xp
     found = []
     for job, slots in problem.jobs():
-        found += _distinct_matches(problem, job, slots, poses, min_score, max_overlap, max_matches)
-    fields = [xp.concat(field) for field in zip(*found, strict=True)]
-    fields[_DISTANCE] = place.cast(fields[_DISTANCE], _distance_dtype(problem, poses))
-    positions, items, scores = (to_host(fields[i]) for i in (0, -1, _SCORE))
+        found += Contest(problem, job, slots, poses).distinct(
+            float(min_score), max_overlap, max_matches
+        )
+    rows = Rows(*map(xp.concat, zip(*found, strict=True)))
+    positions, items, scores = map(to_host, (rows.position, rows.item, rows.score))
     order = place.upload(np.lexsort((*positions.T[::-1], items, -scores)))
-    return Match(*(place.export(xp.take(field, order, axis=0)) for field in fields))
-
-
-def _best_pose(
-    problem: Problem, job: Job, slots: np.ndarray[Any, Any], poses: list[Pose]
-) -> Fields:
-    place, xp = problem.place, problem.place.xp
-    items = place.upload(slots)
-    # A quick look at every pose first, so that the wrong ones face the right one's score.
-    floor = None
-    if len(poses) > 1:
-        for pose in poses:
-            engine = choose_engine(posed_job(problem, job, pose))
-            scores = _scores(place, engine.incumbents(), engine.norms)
-            floor = scores if floor is None else xp.maximum(floor, scores)
-
-    best: Fields = []
-    for pose in poses:
-        posed = posed_job(problem, job, pose)
-        engine = choose_engine(posed)
-        limits = None if floor is None else _limits(place, floor, engine.norms)
-        found = _fields(posed, pose, engine.best(limits), items)
-        if best:
-            wins = found[_SCORE] > best[_SCORE]
-            found = [
-                xp.where(wins if new.ndim == 1 else wins[:, None], new, old)
-                for new, old in zip(found, best, strict=True)
-            ]
-        best = found
-    best[_DISTANCE] = place.cast(best[_DISTANCE], _distance_dtype(problem, poses))
-    return best
-
-
-def _distinct_matches(
-    problem: Problem,
-    job: Job,
-    slots: np.ndarray[Any, Any],
-    poses: list[Pose],
-    min_score: float,
-    max_overlap: float,
-    max_matches: int | None,
-) -> list[Fields]:
-    place, xp, ndim = problem.place, problem.place.xp, problem.options.ndim
-    candidates, rows = [], []
-    for number, pose in enumerate(poses):
-        posed = posed_job(problem, job, pose)
-        engine = choose_engine(posed)
-        flat, distances = engine.within(_limits(place, float(min_score), engine.norms))
-        flat, distances = local_minima(place, flat, distances, posed.form.placements)
-        candidates.append((flat, distances))
-        pairs, *where = np.unravel_index(to_host(flat), (slots.size, *posed.form.placements))
-        scores = to_host(_scores(place, distances, xp.take(engine.norms, place.upload(pairs))))
-        centres = (np.transpose(where) + np.divide(pose.extent, 2))[:, -ndim:]
-        same = np.tile([number, pose.angle, *pose.size[-ndim:]], (len(pairs), 1))
-        rows.append(np.column_stack([scores, np.arange(len(pairs)), pairs, same, centres]))
-
-    table = np.concatenate(rows)
-    table = table[np.argsort(-table[:, 0], kind="stable")]
-    table = table[table[:, 0] >= min_score]
-    own, pairs, numbers = table[:, 1:4].astype(np.int64).T
-    sizes, centres = np.hsplit(table[:, 5:], 2)
-    kept = distinct(pairs, centres, sizes, table[:, 4], max_overlap, max_matches)
-
-    # Only now, for the few that are left, is the sub-pixel step worth taking.
-    found = []
-    for number in sorted({*numbers[kept].tolist(), len(poses) - 1}, reverse=True):
-        if number < len(poses) - 1:
-            posed = posed_job(problem, job, poses[number])
-            engine = choose_engine(posed)
-        chosen = place.upload(own[kept[numbers[kept] == number]])
-        flat, distances = (xp.take(array, chosen) for array in candidates[number])
-        count = math.prod(posed.form.placements)
-        items = xp.take(place.upload(slots), flat // count)
-        described = engine.describe(flat // count, flat % count, distances)
-        found.append(_fields(posed, poses[number], described, items))
-    return found
-
-
-def _fields(job: Job, pose: Pose, described: Described, items: Array) -> Fields:
-    place, ndim, (position, subpixel, distance, score) = job.place, job.form.ndim, described
-    if pose.extent != pose.size:
-        margins = place.upload(np.subtract(pose.extent, pose.size)[-ndim:])
-        position, subpixel = position + margins // 2, subpixel + place.cast(margins, "float64") / 2
-    return [
-        position,
-        subpixel,
-        distance,
-        score,
-        place.full(items.shape, pose.angle, "float64"),
-        place.full(items.shape, pose.scale, "float64"),
-        place.upload([pose.size[-ndim:]] * items.shape[0], "int64") if items.shape[0] else position,
-        items,
-    ]
-
-
-def _distance_dtype(problem: Problem, poses: list[Pose]) -> np.dtype[Any]:
-    """That of the map, but resampled templates leave no integers."""
-    result, shape = problem.options.result, problem.templates.shape[2:]
-    plain = all(pose.size == shape and pose.angle % 360 == 0 for pose in poses)
-    return result if plain else np.result_type(result, np.float32)
-
-
-def _scores(place: Place, distances: Array, norms: Array) -> Array:
-    return score_of(place.xp.minimum(place.cast(distances, "float64"), FAR), norms, TINY)
-
-
-def _limits(place: Place, scores: Array, norms: Array) -> Array:
-    """Distances that are sure to admit the scores, however those were rounded."""
-    xp = place.xp
-    limits = (1 + 1e-12 - scores) * norms * (1 + 1e-12)
-    return xp.where((norms > 0) | (scores > 0), limits, math.inf)
+    return Match(*(place.export(xp.take(field, order, axis=0)) for field in rows))
 
 
 def _require_between(name: str, value: Any, low: float, high: float) -> None:

@@ -2,26 +2,38 @@
 
 from typing import Any
 
-from gpuweyl._kernels.discrepancy.bounds import region_bound
+from gpuweyl._kernels.discrepancy.bounds import quarter_bound, region_bound
 from gpuweyl._kernels.discrepancy.pixel_norm import pixel_norm
 from gpuweyl._kernels.discrepancy.plan import (
+    CELLS_X,
+    CELLS_Y,
+    FIRST_QUARTER,
     IMAGE_PLANE,
     IMAGE_ROW,
     IMAGE_SLICE,
     LEVELS,
     PLANE,
-    REGION_COUNT,
     ROW,
+    USED,
 )
 from gpuweyl._kernels.discrepancy.table_norm import table_norm
 from gpuweyl._kernels.discrepancy.variant import (
     CHANNELS,
     EXACT,
     FEW_CELLS,
+    ROUGH,
     TAPS,
     Rounded,
 )
-from gpuweyl._kernels.discrepancy.windows import MASS, ROUNDING, UNIT, scaling, window_unit
+from gpuweyl._kernels.discrepancy.windows import (
+    FLAT,
+    MASS,
+    ROUNDING,
+    UNIT,
+    rough_gain,
+    scaling,
+    window_moments,
+)
 from gpuweyl._kernels.portable import (
     INFINITY,
     Buffer,
@@ -32,41 +44,57 @@ from gpuweyl._kernels.portable import (
     float32,
     float64,
     select,
+    sqrt,
 )
 
+_ROUGHNESS = 2e-5  # the likely error allowed in a probed map, as a share of the template's mass
 
-def cheap_bound(
+
+def rough_window(
+    sums: Buffer, squares: Buffer, at: int, plan: Buffer, scale: float
+) -> tuple[Lanes, Lanes, Lanes]:
+    """What `bracket` needs to know of a window, whatever the template."""
+    unit_squared, slack, first_total = window_moments(sums, squares, at, plan)
+    gain = rough_gain(unit_squared, scale)
+    return gain, first_total * gain, slack * gain
+
+
+def bracket(
     sums: Buffer,
     at: int,
     plan: Buffer,
     facts: Buffer,
     pattern: Buffer,
     scratch: Buffer,
-    unit: Lanes,
-    first_total: Lanes,
+    gain: Lanes,
+    first_whole: Lanes,
+    margin: Lanes,
     fine: bool,
-) -> Lanes:
-    """The first bound in table units or, if `fine`, the second."""
-    if FEW_CELLS:
-        stage = min(1, plan[LEVELS] - 2) if fine else 0
-        zero, never = fill(float32(0)), fill(float32(INFINITY))
-        ratio, plane, row = unit / facts[UNIT], plan[PLANE], plan[ROW]
-        return float32(
-            table_norm(sums, at, plane, row, plan, pattern, scratch, stage, ratio, zero, never)
-        )
-    else:
-        return region_bound(sums, at, plan, facts, unit, first_total, fine)
-
-
-def bracket(bound: Lanes, inverse_unit: Lanes, margin: Lanes) -> tuple[Lanes, Lanes]:
-    """A lower bound on the distance, and a guess that ranks placements.
+) -> tuple[Lanes, Lanes]:
+    """The first lower bound on the distance or, if `fine`, the second; and a guess at it.
 
     The guess errs upwards, so windows too faint to judge do not crowd out the real candidates.
     """
-    lower, guess = bound * inverse_unit - margin, bound * inverse_unit + margin
-    if not EXACT:  # values beyond float32's range leave NaN
-        lower, guess = select(lower > float32(0), lower, float32(0)), min(guess, float32(3e38))
-    return lower, guess
+    if FEW_CELLS:
+        stage = min(1, plan[LEVELS] - 2) if fine else 0
+        zero, never = fill(float32(0)), fill(float32(INFINITY))
+        ratio, plane, row = float32(1) / (gain * facts[UNIT]), plan[PLANE], plan[ROW]
+        norm = table_norm(sums, at, plane, row, plan, pattern, scratch, stage, ratio, zero, never)
+        bound = float32(norm) * gain
+    else:
+        bound = region_bound(sums, at, plan, facts, gain, first_whole, fine)
+    guess = bound + margin
+    if not EXACT:
+        guess = min(guess, float32(3e38))
+    return _finite(bound - margin), guess
+
+
+def _finite(bound: Lanes) -> Lanes:
+    """Values beyond float32's range leave infinity or NaN, and so bound nothing."""
+    if EXACT:
+        return bound
+    else:
+        return select(bound < float32(INFINITY), bound, float32(0))
 
 
 def bracket_at(
@@ -80,15 +108,13 @@ def bracket_at(
     scale: float,
     fine: bool,
 ) -> tuple[Lanes, Lanes]:
-    unit, slack, first_total = window_unit(sums, squares, at, plan, scale)
-    bound = cheap_bound(sums, at, plan, facts, pattern, scratch, unit, first_total, fine)
-    inverse_unit = float32(1) / unit
-    return bracket(bound, inverse_unit, slack * inverse_unit)
+    gain, first_whole, margin = rough_window(sums, squares, at, plan, scale)
+    return bracket(sums, at, plan, facts, pattern, scratch, gain, first_whole, margin, fine)
 
 
 def widened(limit: float, plan: Buffer, facts: Buffer) -> Any:
     """`limit` plus the rounding errors of a bound that is added up in float32."""
-    rounding = float64(2e-6) + float64(1.2e-7) * float64(plan[REGION_COUNT] * CHANNELS)
+    rounding = float64(2e-6) + float64(1.2e-7) * float64(2 * plan[FIRST_QUARTER] * CHANNELS)
     return (limit + float64(ROUNDING) * float64(facts[MASS])) * (float64(1) + rounding)
 
 
@@ -115,15 +141,23 @@ def distance_within(
     `hopeful` skips the middle bounds, which only add work where the placement will pass them.
     """
     beaten, reach = fill(float64(INFINITY)), widened(limit, plan, facts)
-    unit, slack, first_total = window_unit(sums, squares, at, plan, scale)
-    ratio, unit = scaling(unit, facts)
-    ceiling = select(first_lanes(count), unit * float32(reach) + slack, float32(-1))
-    cell_sums = region_bound(sums, at, plan, facts, unit, first_total, True)
-    ceiling = select(cell_sums > ceiling, float32(-1), ceiling)
-    if all_lanes(ceiling < float32(0)):
+    unit_squared, slack, first_total = window_moments(sums, squares, at, plan)
+    ratio, unit = scaling(unit_squared, scale, facts)
+    gain = float32(1) / unit
+    allowed = select(first_lanes(count), slack * gain + float32(reach), float32(-1))
+    cell_sums = _finite(region_bound(sums, at, plan, facts, gain, first_total * gain, True))
+    allowed = select(cell_sums > allowed, float32(-1), allowed)
+    if not TAPS:
+        if not FEW_CELLS:
+            if not hopeful and not all_lanes(allowed < float32(0)):
+                quarters = _finite(quarter_bound(sums, at, plan, facts, gain, cell_sums, allowed))
+                allowed = select(quarters > allowed, float32(-1), allowed)
+    if all_lanes(allowed < float32(0)):
         return beaten
 
-    distance = beaten
+    # From here on in table units, with -1 in the lanes that are out.
+    ceiling = select(allowed < float32(0), float32(-1), allowed * unit)
+    distance, cell_sums = beaten, _finite(cell_sums * unit)
     if not TAPS:
         plane, row = plan[PLANE], plan[ROW]
         for stage in range(plan[LEVELS] - 1 if hopeful else 0, plan[LEVELS]):
@@ -140,6 +174,61 @@ def distance_within(
             image, pixel_at, count, plan, centred, weights, pixel_scratch, limits
         )
     return select((ceiling < float32(0)) | (distance > limit), beaten, distance)
+
+
+def distance_anywhere(
+    image: Buffer,
+    pixel_at: int,
+    sums: Buffer,
+    squares: Buffer,
+    at: int,
+    count: int,
+    plan: Buffer,
+    facts: Buffer,
+    pattern: Buffer,
+    centred: Buffer,
+    weights: Buffer,
+    table_scratch: Buffer,
+    pixel_scratch: Buffer,
+    scale: float,
+) -> Lanes:
+    """The distance with no limit."""
+    never = fill(float64(INFINITY))
+    if EXACT:
+        return _from_tables(sums, squares, at, plan, facts, pattern, table_scratch, scale)[0]
+    else:
+        distance = never
+        if ROUGH:
+            distance, gain = _from_tables(
+                sums, squares, at, plan, facts, pattern, table_scratch, scale
+            )
+            # Rounding errors add up like a random walk in each cell.
+            error = sqrt(float32(plan[USED]) * float32(CHANNELS * plan[CELLS_Y] * plan[CELLS_X]))
+            distance = select(error * gain < facts[MASS] * float32(_ROUGHNESS), distance, never)
+            if all_lanes(select(first_lanes(count), distance, float64(0)) < never):
+                return distance
+        summed = pixel_distance(
+            image, pixel_at, count, plan, centred, weights, pixel_scratch, never
+        )
+        return select(distance < never, distance, summed)
+
+
+def _from_tables(
+    sums: Buffer,
+    squares: Buffer,
+    at: int,
+    plan: Buffer,
+    facts: Buffer,
+    pattern: Buffer,
+    scratch: Buffer,
+    scale: float,
+) -> tuple[Lanes, Lanes]:
+    unit_squared, _slack, _total = window_moments(sums, squares, at, plan)
+    plane, row = plan[PLANE], plan[ROW]
+    distance = exact_table_distance(
+        sums, at, plane, row, plan, facts, pattern, scratch, unit_squared, scale
+    )
+    return distance, rough_gain(unit_squared, scale)
 
 
 def table_distance(norm: Lanes, unit: Lanes) -> Lanes:
@@ -170,10 +259,11 @@ def exact_table_distance(
     facts: Buffer,
     pattern: Buffer,
     scratch: Buffer,
-    unit: Lanes,
+    unit_squared: Lanes,
+    scale: float,
 ) -> Lanes:
     """The distance with no limit, from an integral image that may be a tile in shared memory."""
-    ratio, unit = scaling(unit, facts)
+    ratio, unit = scaling(unit_squared, scale, facts)
     stage, zero, never = plan[LEVELS] - 1, fill(float32(0)), fill(float32(INFINITY))
     norm = table_norm(sums, at, plane, row, plan, pattern, scratch, stage, ratio, zero, never)
     return table_distance(norm, unit)
@@ -192,8 +282,10 @@ def template_norm(
 ) -> Lanes:
     """The distance of a window of zeros: one blank row, repeated by strides of 0."""
     if EXACT:
-        unit = fill(facts[UNIT])
-        return exact_table_distance(blank_sums, 0, 0, 0, plan, facts, pattern, table_scratch, unit)
+        flat = fill(float32(FLAT**2))
+        return exact_table_distance(
+            blank_sums, 0, 0, 0, plan, facts, pattern, table_scratch, flat, float64(1)
+        )
     else:
         never = fill(float64(INFINITY))
         norm = pixel_norm(blank_image, 0, 0, 0, 0, 1, plan, centred, weights, pixel_scratch, never)

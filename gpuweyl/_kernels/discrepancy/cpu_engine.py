@@ -48,11 +48,12 @@ class _Setup(NamedTuple):
 class CpuEngine:
     def __init__(self, job: Job) -> None:
         self._job, form = job, job.form
+        self._surveyed: tuple[Array, ...] = ()
         self._key = form, job.partners.shape, threads.get_num_threads()
         self._setup = setup = _set_up(*self._key, False)
         variant, count = setup.variant, job.templates.shape[0]
         images = cpu.read_only(job.images, setup.stored)
-        quantisation = _NO_QUANTISATION if variant.EXACT else job.quantisation()
+        quantisation = job.quantisation() if variant.QUANTISED else _NO_QUANTISATION
         self._scene = images, quantisation, job.partners, setup.plan, setup.tiling.fields
         pixels = cpu.read_only(job.templates, np.float64)
         values = pixels.shape[1]
@@ -84,15 +85,22 @@ class CpuEngine:
         return listed(out, out < np.inf)
 
     def incumbents(self) -> Array:
-        return self._survey(None)[1]
+        return self._race()[1].copy()
 
     def best(self, limits: Array | None) -> Described:
-        setup, race = self._setup, self._survey(limits)
-        bounds, incumbents, _, distances, placements = race
+        setup, race = self._setup, self._race()
+        bounds, incumbents, _, distances, placements, postponed = race
+        if limits is not None:
+            np.minimum(incumbents, limits, out=incumbents)
         # Only an estimate of the work: the kernel allows for rounding, and decides for itself.
-        survivors = np.count_nonzero(bounds.reshape(len(incumbents), -1) <= incumbents[:, None])
-        work = survivors * PATCH_ROWS * cpu.LANES * (20 + setup.cost / 8) / distances.size
-        self._run_tiles(setup, cpu_search.search, self._scene, 1, (False, race), work)
+        left = np.count_nonzero(bounds.reshape(len(incumbents), -1) <= incumbents[:, None])
+        for round_, cost in (cpu_search.SIFT, 20), (cpu_search.FINISH, 20 + setup.cost / 8):
+            work = (
+                left * PATCH_ROWS * cpu.LANES * cost + min(left, distances.size) * 16 * setup.cost
+            ) / distances.size
+            self._run_tiles(setup, cpu_search.search, self._scene, 1, (round_, race), work)
+            if not np.count_nonzero(postponed):
+                break
         return self._describe(np.arange(len(incumbents)), placements, distances)
 
     def describe(self, pairs: Array, placements: Array, distances: Array) -> Described:
@@ -107,17 +115,23 @@ class CpuEngine:
         _run(self._setup, cpu_tasks.describe, arguments, count, 12 * self._models[1].shape[1])
         return Described(*out)
 
-    def _survey(self, limits: Array | None) -> tuple[Array, ...]:
+    def _race(self) -> tuple[Array, ...]:
+        """The state of the search, surveyed on first use."""
+        if self._surveyed:
+            return self._surveyed
         setup, pairs = self._setup, self._job.partners.size
-        race = (
+        self._surveyed = race = (
             np.empty((pairs * setup.tiling.count, setup.tiling.patches), np.float32),
-            np.array([math.inf] * pairs if limits is None else limits),
+            np.array([math.inf] * pairs),
             np.array([_NOWHERE] * pairs),
             np.empty((pairs, setup.tiling.count)),
             np.empty((pairs, setup.tiling.count), np.int64),
+            np.empty((pairs, setup.tiling.count), np.int64),
         )
         work = setup.tiling.work + setup.group * 64 * setup.cost
-        self._run_tiles(setup, cpu_search.search, self._scene, setup.group, (True, race), work)
+        self._run_tiles(
+            setup, cpu_search.search, self._scene, setup.group, (cpu_search.SURVEY, race), work
+        )
         return race
 
     def _new_map(self, dtype: Any) -> Array:
@@ -160,7 +174,7 @@ def _piece(total: float, workers: int) -> float:
 def _set_up(form: Form, pairs: tuple[int, int], workers: int, dense: bool) -> _Setup:
     variant, geometry, values = form.variant(), form.geometry, form.template_values
     bound_cost = variant.CHANNELS * (30 if variant.TAPS else 3)
-    if variant.EXACT:
+    if variant.EXACT or variant.ROUGH:
         cost = bound_cost + values / (3 * geometry.probe_step ** min(form.ndim, 2))
     else:
         cost = values * (3 if variant.VOLUME else 1.5)
@@ -197,10 +211,10 @@ def _rebased(form: Form, variant: Variant) -> Variant:
     """The variant that reads strips, where they save more than they cost and stay exact."""
     _, height, width = form.geometry.shape
     largest = height * cpu_maps.strip_row(width, cpu.LANES) * form.span
-    if not variant.EXACT or form.geometry.cells[1] > 1 or form.geometry.probe_step > 1:
+    if not variant.EXACT or form.geometry.cells[1] > 1:
         return variant
     if variant.WHOLE:
         return variant._replace(REBASED=True, LAZY=largest < 2**30)
     if largest < 2**23:
         return variant._replace(REBASED=True, Entry=np.float32, Signed=np.float32)
-    return variant._replace(REBASED=True)
+    return variant

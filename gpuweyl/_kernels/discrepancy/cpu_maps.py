@@ -4,8 +4,8 @@ from typing import Any
 
 from gpuweyl._kernels.discrepancy.cascade import (
     bracket_at,
+    distance_anywhere,
     exact_table_distance,
-    pixel_distance,
     widened,
 )
 from gpuweyl._kernels.discrepancy.cpu_tasks import (
@@ -16,9 +16,17 @@ from gpuweyl._kernels.discrepancy.cpu_tasks import (
     run_cascade,
 )
 from gpuweyl._kernels.discrepancy.cpu_tiles import integrate, pieces, placement_index, tile_box
-from gpuweyl._kernels.discrepancy.plan import HEIGHT, PLANE, ROW, WIDTH, pixel_index, table_index
-from gpuweyl._kernels.discrepancy.variant import CHANNELS, EXACT, REBASED, Entry
-from gpuweyl._kernels.discrepancy.windows import window_unit
+from gpuweyl._kernels.discrepancy.plan import (
+    HEIGHT,
+    PLANE,
+    PROBE_STEP,
+    ROW,
+    WIDTH,
+    pixel_index,
+    table_index,
+)
+from gpuweyl._kernels.discrepancy.variant import CHANNELS, EXACT, REBASED, ROUGH, Entry
+from gpuweyl._kernels.discrepancy.windows import window_moments
 from gpuweyl._kernels.portable import (
     INFINITY,
     LANES,
@@ -35,42 +43,53 @@ from gpuweyl._kernels.portable import (
     opaque,
     store,
     uint32,
+    unchanging,
 )
 
-STRIP = 64  # placements side by side whose windows stay in the first-level cache together
+STRIP = 128  # placements side by side whose windows stay in the first-level cache together
 
 
 def fill_map(
     scene: Any, models: Any, group: int, out: Any, tables: Any, start: int, stop: int
 ) -> None:
-    plan, tiling, buffers = address(scene[3]), address(scene[4]), buffers_of(tables)
-    strip = address(tables[4])
+    plan, tiling, buffers = unchanging(scene[3]), unchanging(scene[4]), buffers_of(tables)
+    (sums, squares, table_scratch, pixel_scratch), strip = buffers, address(tables[4])
     for task in range(start, stop):
         image, offset, scale, tile, first_pair, last_pair = open_task(scene, group, task)
         z0, y0, x0, depth, height, width = box = tile_box(tiling, tile)
-        if EXACT:
-            integrate(image, plan, box, offset, scale, buffers[0], buffers[1])
+        if EXACT or ROUGH:
+            integrate(image, plan, box, offset, scale, sums, squares)
         for pair in range(first_pair, last_pair):
-            model = model_of(models, address(scene[2])[pair])
+            facts, pattern, centred, weights = model = model_of(models, unchanging(scene[2])[pair])
             # Downwards, neighbours share all but one row of what they read.
             for left in range(0, width, STRIP):
                 for line in range(depth * height):
                     z, y = line // height, line % height
                     if REBASED:
-                        _rebase(
-                            buffers[0], table_index(plan, 0, y, left), width - left, plan, strip
-                        )
+                        _rebase(sums, table_index(plan, 0, y, left), width - left, plan, strip)
                     for x in range(left, min(left + STRIP, width), LANES):
-                        if EXACT:
-                            at = table_index(plan, z, y, x)
-                            distance = _from_tables(buffers, at, strip, x - left, plan, model)
+                        at, pixel_at = (
+                            table_index(plan, z, y, x),
+                            pixel_index(plan, z0 + z, y0 + y, x0 + x),
+                        )
+                        if REBASED:
+                            distance = _from_strip(buffers, at, strip, x - left, plan, model)
                         else:
-                            at, never = (
-                                pixel_index(plan, z0 + z, y0 + y, x0 + x),
-                                fill(float64(INFINITY)),
-                            )
-                            distance = pixel_distance(
-                                image, at, width - x, plan, model[2], model[3], buffers[3], never
+                            distance = distance_anywhere(
+                                image,
+                                pixel_at,
+                                sums,
+                                squares,
+                                at,
+                                width - x,
+                                plan,
+                                facts,
+                                pattern,
+                                centred,
+                                weights,
+                                table_scratch,
+                                pixel_scratch,
+                                scale,
                             )
                         index = placement_index(tiling, z0 + z, y0 + y, x0 + x)
                         _store_first(address(out, pair), index, distance, width - x)
@@ -80,14 +99,14 @@ def fill_within(
     scene: Any, models: Any, group: int, limits: Any, out: Any, tables: Any, start: int, stop: int
 ) -> None:
     """The distances that are within their pair's limit, and infinity for the others."""
-    plan, tiling, buffers = address(scene[3]), address(scene[4]), buffers_of(tables)
+    plan, tiling, buffers = unchanging(scene[3]), unchanging(scene[4]), buffers_of(tables)
     sums, squares, scratch, _ = buffers
     for task in range(start, stop):
         image, offset, scale, tile, first_pair, last_pair = open_task(scene, group, task)
         z0, y0, x0, depth, height, width = box = tile_box(tiling, tile)
         integrate(image, plan, box, offset, scale, sums, squares)
         for pair in range(first_pair, last_pair):
-            model, limit = model_of(models, address(scene[2])[pair]), limits[pair]
+            model, limit = model_of(models, unchanging(scene[2])[pair]), limits[pair]
             reach = float32(widened(limit, plan, model[0]))
             for line in range(depth * height):
                 z, y, hopeful = line // height, line % height, False
@@ -129,7 +148,8 @@ def _rebase(sums: Buffer, at: int, count: int, plan: Buffer, strip: Buffer) -> N
     row = strip_row(plan[WIDTH], LANES)
     for channel in range(CHANNELS):
         top = at + channel * plan[PLANE]
-        for y in range(plan[HEIGHT] + 1):
+        for line in range(0, plan[HEIGHT] + plan[PROBE_STEP], plan[PROBE_STEP]):
+            y = min(line, plan[HEIGHT])
             source, target = top + y * plan[ROW], (channel * (plan[HEIGHT] + 1) + y) * row
             left = uint32(sums[source] - sums[top])
             for x in range(0, min(count, STRIP) + plan[WIDTH], LANES):
@@ -137,16 +157,14 @@ def _rebase(sums: Buffer, at: int, count: int, plan: Buffer, strip: Buffer) -> N
                 store(strip, target + opaque(x), Entry(int32(entry)))
 
 
-def _from_tables(buffers: Four, at: int, strip: Buffer, x: int, plan: Buffer, model: Four) -> Lanes:
+def _from_strip(buffers: Four, at: int, strip: Buffer, x: int, plan: Buffer, model: Four) -> Lanes:
     sums, squares, scratch, _ = buffers
-    unit, _, _ = window_unit(sums, squares, at, plan, 1.0)
-    if REBASED:
-        row = strip_row(plan[WIDTH], LANES)
-        plane = row * (plan[HEIGHT] + 1)
-        return exact_table_distance(strip, x, plane, row, plan, model[0], model[1], scratch, unit)
-    else:
-        plane, row = plan[PLANE], plan[ROW]
-        return exact_table_distance(sums, at, plane, row, plan, model[0], model[1], scratch, unit)
+    unit_squared, _, _ = window_moments(sums, squares, at, plan)
+    row = strip_row(plan[WIDTH], LANES)
+    plane = row * (plan[HEIGHT] + 1)
+    return exact_table_distance(
+        strip, x, plane, row, plan, model[0], model[1], scratch, unit_squared, 1.0
+    )
 
 
 def _store_first(array: Buffer, at: int, values: Lanes, count: int) -> None:

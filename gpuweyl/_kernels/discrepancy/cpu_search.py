@@ -1,16 +1,17 @@
-"""Branch and bound on the CPU, in two rounds over all tiles.
+"""Branch and bound on the CPU, in rounds over all tiles.
 
-The survey bounds every patch of placements cheaply, and examines each tile's most promising one
-to get a good incumbent early. The second round examines what that incumbent has not ruled out.
+SURVEY bounds every patch of placements cheaply, and examines each tile's most promising one to
+get a good incumbent early. SIFT gives what that incumbent leaves a better bound, and again
+examines the best, or all if they are few. FINISH examines the rest.
 
 `race` holds the patches' bounds; each pair's incumbent distance and its first placement at
-distance 0; and each tile's best distance and placement. Threads share the incumbents without
+distance 0; each tile's best distance and placement; and how many patches it has left over. Threads share the incumbents without
 locks: any value written is a true one, and a stale one only prunes less.
 """
 
 from typing import Any
 
-from gpuweyl._kernels.discrepancy.cascade import bracket, bracket_at, cheap_bound, widened
+from gpuweyl._kernels.discrepancy.cascade import bracket, bracket_at, rough_window, widened
 from gpuweyl._kernels.discrepancy.cpu_tasks import (
     Four,
     buffers_of,
@@ -28,7 +29,6 @@ from gpuweyl._kernels.discrepancy.cpu_tiles import (
     tile_box,
 )
 from gpuweyl._kernels.discrepancy.plan import ROW, pixel_index, table_index
-from gpuweyl._kernels.discrepancy.windows import window_unit
 from gpuweyl._kernels.portable import (
     INFINITY,
     LANES,
@@ -45,26 +45,29 @@ from gpuweyl._kernels.portable import (
     opaque,
     select,
     store,
+    unchanging,
 )
 
 SEEDS = 8  # the patches of each tile that a survey looks at more closely
 BAND = 8  # patches side by side whose windows' units are worked out together
+SURVEY, SIFT, FINISH = range(3)
 _DONE = float("nan")  # as a bound, it is within no limit
-_UNIT, _TOTAL, _INVERSE, _MARGIN, WINDOW_FIELDS = range(5)
+WINDOW_FIELDS = 3
 
 
 def search(
     scene: Any,
     models: Any,
     group: int,
-    surveying: bool,
+    round_: int,
     race: Any,
     tables: Any,
     start: int,
     stop: int,
 ) -> None:
-    plan, tiling, buffers = address(scene[3]), address(scene[4]), buffers_of(tables)
-    all_bounds, limits, perfect, best_distances, best_placements = race
+    plan, tiling, buffers = unchanging(scene[3]), unchanging(scene[4]), buffers_of(tables)
+    all_bounds, limits, perfect, best_distances, best_placements, postponed = race
+    surveying = round_ == SURVEY
     queues, tiles = address(tables[5]), best_distances.shape[1]
     for task in range(start, stop):
         image, offset, scale, tile, first_pair, last_pair = open_task(scene, group, task)
@@ -76,10 +79,13 @@ def search(
             bounds = address(all_bounds, pair * tiles + tile)
             if surveying:
                 best_distances[pair, tile], best_placements[pair, tile] = INFINITY, 0
+                postponed[pair, tile] = 0
                 for patch in range(all_bounds.shape[1]):
                     bounds[patch] = _DONE
             elif open_pairs:
-                reach = widened(limits[pair], plan, address(models[0], address(scene[2])[pair]))
+                reach = widened(
+                    limits[pair], plan, unchanging(models[0], unchanging(scene[2])[pair])
+                )
                 covered, queued = _survivors(box, bounds, reach, queues)
         if not (open_pairs if surveying else queued):
             continue
@@ -91,13 +97,20 @@ def search(
 
         for pair in range(first_pair, last_pair):
             model, patches = (
-                model_of(models, address(scene[2])[pair]),
+                model_of(models, unchanging(scene[2])[pair]),
                 address(tables[5], pair - first_pair),
             )
             bounds = address(all_bounds, pair * tiles + tile)
-            first_row = _tighten(buffers, plan, model, scale, box, covered, bounds, patches, queued)
-            hopeful = False
-            for turn in range(1 if surveying else queued):
+            first_row, turns, hopeful = 0, queued, False
+            if round_ != FINISH:
+                first_row = _tighten(
+                    buffers, plan, model, scale, box, covered, bounds, patches, queued
+                )
+            if surveying:
+                turns = 1
+            elif round_ == SIFT and queued > 4 * SEEDS:
+                turns, postponed[pair, tile] = 1, queued
+            for turn in range(turns):
                 patch = patches[turn]
                 if bounds[patch] > widened(limits[pair], plan, model[0]):
                     continue
@@ -150,7 +163,7 @@ def _survey(
     tiles: int,
 ) -> int:
     """Bound each patch for each pair, and queue those with the best guesses."""
-    plan, windows = address(scene[3]), address(tables[7])
+    plan, windows = unchanging(scene[3]), address(tables[7])
     sums, squares, scratch, _ = buffers_of(tables)
     seen = 0
     for z in range(box[3]):
@@ -160,7 +173,7 @@ def _survey(
                 corner, width = table_index(plan, z, top, left), min(BAND * LANES, box[5] - left)
                 _measure_windows(sums, squares, corner, rows, width, plan, scale, windows)
                 for pair in range(first_pair, last_pair):
-                    facts, pattern, _, _ = model_of(models, address(scene[2])[pair])
+                    facts, pattern, _, _ = model_of(models, unchanging(scene[2])[pair])
                     bounds = address(all_bounds, pair * tiles + tile)
                     patches, guesses = (
                         address(tables[5], pair - first_pair),
@@ -193,13 +206,13 @@ def _measure_windows(
     """A loop of its own serves all templates, and lets the long square roots overlap."""
     slot = 0
     for x in range(corner, corner + width, LANES):
-        for at in range(x, x + rows * plan[ROW], plan[ROW]):
-            unit, slack, total = window_unit(sums, squares, opaque(at), plan, scale)
-            inverse = float32(1) / unit
-            store(windows, slot + _UNIT * LANES, unit)
-            store(windows, slot + _TOTAL * LANES, total)
-            store(windows, slot + _INVERSE * LANES, inverse)
-            store(windows, slot + _MARGIN * LANES, slack * inverse)
+        at = x
+        for _ in range(rows):
+            gain, whole, margin = rough_window(sums, squares, at, plan, scale)
+            store(windows, slot, gain)
+            store(windows, slot + LANES, whole)
+            store(windows, slot + 2 * LANES, margin)
+            at = opaque(at + plan[ROW])
             slot += WINDOW_FIELDS * LANES
 
 
@@ -216,15 +229,11 @@ def _bound_patch(
 ) -> tuple[Lanes, Lanes]:
     least = best = fill(float32(INFINITY))
     for _ in range(rows):
-        unit, total = load(windows, slot + _UNIT * LANES), load(windows, slot + _TOTAL * LANES)
-        bound = cheap_bound(sums, opaque(at), plan, facts, pattern, scratch, unit, total, False)
-        inverse, margin = (
-            load(windows, slot + _INVERSE * LANES),
-            load(windows, slot + _MARGIN * LANES),
-        )
-        lower, guess = bracket(bound, inverse, margin)
+        gain, whole = load(windows, slot), load(windows, slot + LANES)
+        margin = load(windows, slot + 2 * LANES)
+        lower, guess = bracket(sums, at, plan, facts, pattern, scratch, gain, whole, margin, False)
         least, best = min(least, lower), min(best, guess)
-        at, slot = at + plan[ROW], slot + WINDOW_FIELDS * LANES
+        at, slot = opaque(at + plan[ROW]), slot + WINDOW_FIELDS * LANES
     return least, best
 
 

@@ -15,8 +15,8 @@ from gpuweyl._kernels.discrepancy.cascade import distance_within, template_norm
 from gpuweyl._kernels.discrepancy.cpu_tiles import TILE_COUNT, pieces
 from gpuweyl._kernels.discrepancy.matches import FAR, TINY, describe_match, score_of
 from gpuweyl._kernels.discrepancy.templates import prepare_template
-from gpuweyl._kernels.discrepancy.variant import EXACT
-from gpuweyl._kernels.portable import Buffer, Lanes, address, lane
+from gpuweyl._kernels.discrepancy.variant import QUANTISED
+from gpuweyl._kernels.portable import Buffer, Lanes, address, lane, unchanging
 
 Four = tuple[Buffer, Buffer, Buffer, Buffer]
 
@@ -26,13 +26,14 @@ def prepare(
 ) -> None:
     _, _, table_scratch, pixel_scratch = buffers_of(tables)
     for index in range(start, stop):
-        facts, pattern, centred, weights = model_of(models, index)
+        facts, pattern = address(models[0], index), address(models[1], index)
+        centred, weights = address(models[2], index), address(models[3])
         template, work = address(pixels, index), address(tables[4])
-        prepare_template(template, weights, address(plan), work, centred, pattern, facts, 0, 1)
+        prepare_template(template, weights, unchanging(plan), work, centred, pattern, facts, 0, 1)
         norm = template_norm(
             address(blanks[0]),
             address(blanks[1]),
-            address(plan),
+            unchanging(plan),
             facts,
             pattern,
             centred,
@@ -67,8 +68,8 @@ def describe(
         scores[i] = score_of(least[i], models[4][model], TINY)
         describe_match(
             address(images, image),
-            address(plan),
-            address(tiling),
+            unchanging(plan),
+            unchanging(tiling),
             address(models[2], model),
             address(models[3], 1),
             placement,
@@ -94,7 +95,7 @@ def open_task(scene: Any, group: int, task: int) -> tuple[Buffer, float, float, 
     )
     image, turn = task // tiles // pieces(count, group), task // tiles % pieces(count, group)
     offset, scale = 0.0, 1.0
-    if not EXACT:
+    if QUANTISED:
         offset, scale = quantisation[image, 0], quantisation[image, 1]
     first, last = image * count + turn * group, image * count + min((turn + 1) * group, count)
     return address(images, image), offset, scale, task % tiles, first, last
@@ -102,13 +103,8 @@ def open_task(scene: Any, group: int, task: int) -> tuple[Buffer, float, float, 
 
 def model_of(models: Any, index: int) -> Four:
     """A template's facts, pattern, centred pixels and weights."""
-    facts, patterns, centred, weights, _ = models
-    return (
-        address(facts, index),
-        address(patterns, index),
-        address(centred, index),
-        address(weights),
-    )
+    facts, patterns = unchanging(models[0], index), unchanging(models[1], index)
+    return facts, patterns, unchanging(models[2], index), unchanging(models[3])
 
 
 def buffers_of(tables: Any) -> Four:

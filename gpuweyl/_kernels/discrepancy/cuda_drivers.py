@@ -11,17 +11,17 @@ from gpuweyl._backend.cuda import BLOCK
 from gpuweyl._kernels.cuda_warps import WARP, thread_index, warp_lane, warp_min
 from gpuweyl._kernels.discrepancy.cascade import (
     bracket_at,
+    distance_anywhere,
     distance_within,
     exact_table_distance,
-    pixel_distance,
     template_norm,
     widened,
 )
-from gpuweyl._kernels.discrepancy.plan import HEIGHT, PLANE, ROW, WIDTH, pixel_index, table_index
 from gpuweyl._kernels.discrepancy.matches import FAR, FEATURES, TINY, describe_match, score_of
+from gpuweyl._kernels.discrepancy.plan import HEIGHT, PLANE, WIDTH, pixel_index, table_index
 from gpuweyl._kernels.discrepancy.templates import prepare_template
-from gpuweyl._kernels.discrepancy.variant import CHANNELS, EXACT, VOLUME, Result
-from gpuweyl._kernels.discrepancy.windows import MASS, window_unit
+from gpuweyl._kernels.discrepancy.variant import CHANNELS, QUANTISED, VOLUME, Result
+from gpuweyl._kernels.discrepancy.windows import MASS, window_moments
 from gpuweyl._kernels.portable import (
     INFINITY,
     Buffer,
@@ -115,6 +115,7 @@ def fill_map(
     images: Buffer,
     sums: Buffer,
     squares: Buffer,
+    quantisation: Buffer,
     partners: Buffer,
     plan: Buffer,
     sizes: Buffer,
@@ -131,25 +132,22 @@ def fill_map(
         pair, placement = int32(index // out.shape[1]), int32(index % out.shape[1])
         item, model = _pair(partners, pair)
         z, y, x = _placement(sizes, placement)
-        if EXACT:
-            at = table_index(plan, z, y, x)
-            unit, _slack, _total = window_unit(sums[item], squares[item], at, plan, float64(1))
-            distance = exact_table_distance(
-                sums[item],
-                at,
-                plan[PLANE],
-                plan[ROW],
-                plan,
-                facts[model],
-                patterns[model],
-                own,
-                unit,
-            )
-        else:
-            at = pixel_index(plan, z, y, x)
-            distance = pixel_distance(
-                images[item], at, 1, plan, centred[model], weights[0], own, float64(INFINITY)
-            )
+        distance = distance_anywhere(
+            images[item],
+            pixel_index(plan, z, y, x),
+            sums[item],
+            squares[item],
+            table_index(plan, z, y, x),
+            1,
+            plan,
+            facts[model],
+            patterns[model],
+            centred[model],
+            weights[0],
+            own,
+            own,
+            _scale(quantisation, item),
+        )
         out[pair, placement] = Result(distance)
 
 
@@ -184,7 +182,7 @@ def fill_map_from_tiles(
     jit.syncthreads()
     if top + y < sizes[1] and left + x < sizes[2]:
         at = table_index(plan, 0, top + y, left + x)
-        unit, _slack, _total = window_unit(sums[item], squares[item], at, plan, float64(1))
+        unit_squared, _slack, _total = window_moments(sums[item], squares[item], at, plan)
         distance = exact_table_distance(
             tile,
             y * columns + x,
@@ -194,7 +192,8 @@ def fill_map_from_tiles(
             facts[model],
             patterns[model],
             tile,
-            unit,
+            unit_squared,
+            float64(1),
         )
         out[pair, (top + y) * sizes[2] + left + x] = Result(distance)
 
@@ -372,7 +371,7 @@ def _placement_in_run(sizes: Buffer, run: int) -> int:
 
 
 def _scale(quantisation: Buffer, item: int) -> float:
-    if EXACT:
-        return float64(1)  # type: ignore[no-any-return]
+    if QUANTISED:
+        return quantisation[item, 1]
     else:
-        return quantisation[item, 1]  # type: ignore[no-any-return]
+        return float64(1)

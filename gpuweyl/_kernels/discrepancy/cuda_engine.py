@@ -84,8 +84,10 @@ class CudaEngine:
             arguments = *self._tables, *self._layout, *self._models[:2], out
             self._launch(drivers.fill_map_from_tiles, blocks, *arguments, shared_bytes=tile_bytes)
         else:
-            tables = self._tables if variant.EXACT else (self._images, self._images)
-            arguments = self._images, *tables, *self._layout, *self._models
+            tables = (
+                self._tables if variant.EXACT or variant.ROUGH else (self._images, self._images)
+            )
+            arguments = self._images, *tables, self._quantisation, *self._layout, *self._models
             self._stride(drivers.fill_map, self._pairs * count, arguments, out)
         return out
 
@@ -96,6 +98,10 @@ class CudaEngine:
         return listed(out, out < math.inf)
 
     def incumbents(self) -> Array:
+        return self._incumbents
+
+    @functools.cached_property
+    def _incumbents(self) -> Array:
         found = self._place.empty((self._pairs, drivers.WARPS), np.float64)
         self._stride(
             drivers.examine_seeds, self._pairs * BLOCK, self._scene, self._survey[1], found
@@ -129,10 +135,8 @@ class CudaEngine:
 
     @functools.cached_property
     def _quantisation(self) -> Array:
-        exact = self._variant.EXACT
-        return (
-            self._place.empty((1, 2), np.float64) if exact else contiguous(self._job.quantisation())
-        )
+        quantised = self._variant.QUANTISED
+        return self._job.quantisation() if quantised else self._place.empty((1, 2), np.float64)
 
     @functools.cached_property
     def _tables(self) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 from gpuweyl._kernels.cuda_warps import WARP, thread_index, warp_lane, warp_last, warp_running_sum
 from gpuweyl._kernels.discrepancy.plan import IMAGE_PLANE, IMAGE_ROW, IMAGE_SLICE, PLANE, ROW, SLICE
-from gpuweyl._kernels.discrepancy.variant import CHANNELS, CONTRAST, EXACT, VOLUME, Square
+from gpuweyl._kernels.discrepancy.variant import CHANNELS, CONTRAST, QUANTISED, VOLUME, Square
 from gpuweyl._kernels.discrepancy.windows import level_at, square_at
 from gpuweyl._kernels.portable import Buffer, float64, int32, uint32
 
@@ -23,7 +23,7 @@ def sum_rows(
         return
     image, width = images[item], plan[IMAGE_ROW]
     offset, scale = float64(0), float64(1)
-    if not EXACT:
+    if QUANTISED:
         offset, scale = quantisation[item, 0], quantisation[item, 1]
     source, behind, inside = (y - 1) * width, 0, y > 0
     if VOLUME:

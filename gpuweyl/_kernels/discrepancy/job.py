@@ -62,8 +62,11 @@ class Form(NamedTuple):
         # No sum of residuals, nor a sum plus its rest, can leave int32.
         exact = not taps and values * (span + 2) < 2**31
         whole = exact and self.normalize == "none"
+        low, high = _value_range(self.image_dtype)
+        quantised = math.prod(geometry.shape) * (high - low + 2) >= 2**31
         # The squares about the integer nearest to the mean, which is all that is read from them.
-        narrow = exact and values * (span**2 / 4 + 1) < 2**31
+        narrow = values * ((high - low) ** 2 / 4 + 1) < 2**31
+        probed = geometry.probe_step > 1 and not exact
         return Variant(
             CHANNELS=self.image_shape[0],
             CENTRED=self.normalize != "none",
@@ -71,13 +74,15 @@ class Form(NamedTuple):
             CORNER=self.kind == "corner",
             MASKED=geometry.mask is not None,
             VOLUME=volume,
+            QUANTISED=quantised,
             EXACT=exact,
+            ROUGH=probed and not taps and self.result == np.float32,
             WHOLE=whole,
             LAZY=whole and geometry.shape[1] * self.image_shape[3] * span < 2**30,
             TAPS=taps,
             FEW_CELLS=geometry.few_cells and not taps,
             SQUARE_UNIONS=geometry.unions[1:] == (3, 3) or taps or geometry.few_cells,
-            PROBED=geometry.probe_step > 1 and not exact,
+            PROBED=probed,
             Square=np.uint32 if narrow or self.normalize != "contrast" else np.uint64,
             Rounded=np.float32 if self.result == np.float32 else np.float64,
             Result=self.result.type,
@@ -105,7 +110,9 @@ class Job(NamedTuple):
             low, high = xp.zeros_like(low), xp.maximum(high, -low)
         bits = min(_MOST_BITS, 30 - (math.prod(self.form.geometry.shape) - 1).bit_length())
         out = self.place.empty((low.shape[0], 2), np.float64)
-        out[:, 0], out[:, 1] = low, 2.0**bits / (high - low + 1e-290)
+        # Without "contrast" the scale itself is used in float32.
+        least = 1e-290 if self.form.normalize == "contrast" else 1e-24
+        out[:, 0], out[:, 1] = low, 2.0**bits / (high - low + least)
         return out
 
 

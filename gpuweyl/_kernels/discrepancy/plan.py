@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,15 +25,15 @@ ANCHOR_Z, ANCHOR_Y, ANCHOR_X = range(4, 7)  # the first used pixel
 PLANE, SLICE, ROW = range(7, 10)  # strides of the integral images: channel, z, y
 IMAGE_PLANE, IMAGE_SLICE, IMAGE_ROW = range(10, 13)
 CELLS_Z, CELLS_Y, CELLS_X, UNIONS_Y, UNIONS_X = range(13, 18)
-FIRST_CELL, REGION_COUNT, LEVELS, PROBE_STEP = range(18, 22)
+FIRST_CELL, FIRST_QUARTER, REGION_COUNT, LEVELS, PROBE_STEP = range(18, 23)
 # Where the lists start. STEPS has a (y, x) probe step for each level, finest last.
-EDGES_Z, EDGES_Y, EDGES_X, UNION_EDGES_Y, UNION_EDGES_X, STEPS, REGIONS = range(22, 29)
-_HEADER = 29
+EDGES_Z, EDGES_Y, EDGES_X, UNION_EDGES_Y, UNION_EDGES_X, STEPS, REGIONS = range(23, 30)
+_HEADER = 30
 
 # One record of REGIONS. A bound adds up groups of regions, taking the largest of each group.
 Z0, Z1, Y0, Y1, X0, X1, PIXELS, ENDS_GROUP, FIRST_TAP, LAST_TAP = range(10)
 RECORD = 10
-MASK_REGION, BOX_REGION, FIRST_UNION = range(3)  # then the unions of cells, then the cells
+MASK_REGION, BOX_REGION, FIRST_UNION = range(3)  # then the unions, the cells and their quarters
 
 FEWEST_USEFUL_CELLS = 6
 
@@ -72,6 +73,10 @@ def table_index(plan: Any, z: int, y: int, x: int) -> Any:
     return z * plan[SLICE] + y * plan[ROW] + x + (LANES - 1)
 
 
+def middle(start: int, stop: int) -> int:
+    return (start + stop) >> 1
+
+
 def cell_edges(size: int, count: int) -> list[int]:
     return [i * size // count for i in range(count + 1)]
 
@@ -93,8 +98,12 @@ def build_plan(geometry: Geometry, table_strides: Triple, image_strides: Triple)
     else:
         unions, cells = [[box] for box in _boxes(union_edges)], [[box] for box in _boxes(edges)]
 
+    quarters = []
+    if not needs_taps and not geometry.few_cells:
+        quarters = [_boxes([c[:2], _halves(*c[2:4]), _halves(*c[4:])]) for c in _boxes(edges)]
+
     records, taps = [], []
-    for group in [whole, whole, *unions, *cells]:
+    for group in [whole, whole, *unions, *cells, *quarters]:
         for box in group:
             inside = used[box[0] : box[1], box[2] : box[3], box[4] : box[5]]
             if len(records) == BOX_REGION:
@@ -118,6 +127,7 @@ def build_plan(geometry: Geometry, table_strides: Triple, image_strides: Triple)
         *geometry.cells,
         *geometry.unions[1:],
         FIRST_UNION + sum(map(len, unions)),
+        len(regions) - 4 * len(quarters),
         len(regions),
         len(steps) // 2,
         geometry.probe_step,
@@ -128,7 +138,11 @@ def build_plan(geometry: Geometry, table_strides: Triple, image_strides: Triple)
     )
 
 
-def _boxes(edges: list[list[int]]) -> list[tuple[int, ...]]:
+def _halves(start: int, stop: int) -> list[int]:
+    return [start, middle(start, stop), stop]
+
+
+def _boxes(edges: Sequence[Sequence[int]]) -> list[tuple[int, ...]]:
     """The boxes of a grid in row-major order, as (z0, z1, y0, y1, x0, x1)."""
     return [sum(spans, ()) for spans in itertools.product(*map(itertools.pairwise, edges))]
 
@@ -160,8 +174,9 @@ def _taps(inside: np.ndarray[Any, Any], corner: Triple, strides: Triple) -> list
 def _probe_steps(geometry: Geometry) -> list[int]:
     """Ever finer probe grids within a cell, each several times the work of the one before."""
     _, height, width = geometry.largest_cell
-    steps, parts = [], 3 if geometry.few_cells else 2
-    while not steps or 2 * parts <= max(height, width):
+    steps: list[int] = []
+    parts = 3 if geometry.few_cells else 4
+    while 2 * parts <= max(height, width) or (geometry.few_cells and not steps):
         steps += [-(-height // parts), -(-width // parts)]
         parts *= 3
     return [*steps, geometry.probe_step, geometry.probe_step]

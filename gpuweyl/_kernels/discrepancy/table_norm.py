@@ -141,6 +141,21 @@ def _top(sums: Buffer, at: int) -> Lanes:
         return load(sums, at)
 
 
+def _less(value: Lanes, amount: Lanes, one: float) -> Lanes:
+    """Float minima and maxima keep a CPU's adders busy, so its multipliers get this to do."""
+    if WHOLE:
+        return value - amount
+    else:
+        return minus_product(value, amount, one)
+
+
+def _advanced(skip: Lanes, gain: Lanes, one: float) -> Lanes:
+    if REBASED:
+        return minus_product(skip, gain, -one)
+    else:
+        return skip + gain
+
+
 def _deferred(skip: Lanes, zero: Lanes) -> tuple[Lanes, Lanes]:
     """A row's `skip` as the part to take off each sum, and the part to take off the extremes."""
     if LAZY:
@@ -173,7 +188,7 @@ def _cell_norm(
     """
     start, top_end = _top(sums, at), _top(sums, at + width)
     per_row, per_step = Entry(level * width), Entry(level * step_x)
-    full, stride = float32(width), float32(step_x)
+    full, stride, one = float32(width), float32(step_x), float32(opaque(1))
 
     # The last row, z. Its extremes also stand for the first row as the lower corners see it.
     at_z, origin_z = at + height * row, origin + height * pitch
@@ -214,7 +229,8 @@ def _cell_norm(
         column, slot = fill(float32(0)), 0
         for x in range(step_x, width, step_x):
             if CENTRED:
-                skip_a, skip_b, skip_z = skip_a + gain_a, skip_b + gain_b, skip_z + gain_z
+                skip_a, skip_b = _advanced(skip_a, gain_a, one), _advanced(skip_b, gain_b, one)
+                skip_z += gain_z
             column += stride
             top = _top(sums, at + x)
             found_a = load(sums, at_a + x) - top - skip_a
@@ -229,8 +245,9 @@ def _cell_norm(
                 last = _residual(found_z, pattern[origin_z + x], height, column, fraction, ratio)
             high_a, low_a = max(high_a, sum_a), min(low_a, sum_a)
             high_b, low_b = max(high_b, sum_b), min(low_b, sum_b)
-            peak_a, dip_a = max(peak_a, last - sum_a), min(dip_a, last - sum_a)
-            peak_b, dip_b = max(peak_b, last - sum_b), min(dip_b, last - sum_b)
+            sum_a, sum_b = _less(last, sum_a, one), _less(last, sum_b, one)
+            peak_a, dip_a = max(peak_a, sum_a), min(dip_a, sum_a)
+            peak_b, dip_b = max(peak_b, sum_b), min(dip_b, sum_b)
 
         below_a, below_b = total - end_a, total - end_b
         high_a, low_a = max(high_a - base_a, end_a), min(low_a - base_a, end_a)

@@ -37,7 +37,7 @@ from gpuweyl._kernels.discrepancy.variant import (
     MASKED,
     TAPS,
 )
-from gpuweyl._kernels.discrepancy.windows import MASS, UNIT, contrast_unit, split_mean
+from gpuweyl._kernels.discrepancy.windows import MASS, UNIT, contrast_unit_squared, split_mean
 from gpuweyl._kernels.portable import Buffer, barrier, float32, float64, int32, sqrt
 
 
@@ -90,7 +90,7 @@ def prepare_template(
     if CONTRAST:
         unit = float_unit(spread, used)
         if EXACT:
-            table_unit = contrast_unit(float32(whole_spread), rest_squared, used)
+            table_unit = sqrt(contrast_unit_squared(float32(whole_spread), rest_squared, used))
     if member == 0:
         centred[CHANNELS * rows * width] = unit
         facts[UNIT] = table_unit
@@ -179,7 +179,7 @@ def _fill_facts(
                 total -= share * work[(height + 1) * pitch - 1]
         fact = 2 * (channel * plan[REGION_COUNT] + region)
         facts[fact] = float32(total / unit)
-        facts[fact + 1] = float32(share)
+        facts[fact + 1] = float32(-share)
 
 
 def _fill_pattern(

@@ -14,9 +14,9 @@ class Variant(NamedTuple):
     CORNER: bool = False  # kind="corner"
     MASKED: bool = False
     VOLUME: bool = False
-    # The integral images hold the pixels themselves and give the distances. Otherwise they hold
-    # quantised pixels and give only bounds, and distances are summed from the pixels.
-    EXACT: bool = True
+    QUANTISED: bool = False  # the integral images hold rounded pixels, as the pixels do not fit
+    EXACT: bool = True  # the integral images give the distances; otherwise the pixels do
+    ROUGH: bool = False  # not exact, but the integral images may give a map with probe_step > 1
     WHOLE: bool = False  # exact and not normalised: all arithmetic is in integers
     LAZY: bool = False  # whole, and a band's sums fit, so what lies left can be taken off later
     REBASED: bool = False  # the table's row at the top of the window is all zeros
@@ -32,5 +32,6 @@ class Variant(NamedTuple):
 
 
 # Helpers import these names, and each compiled copy gets its own variant's values.
-CHANNELS, CENTRED, CONTRAST, CORNER, MASKED, VOLUME, EXACT, WHOLE, LAZY, REBASED = Variant()[:10]
-TAPS, FEW_CELLS, SQUARE_UNIONS, PROBED, Entry, Signed, Square, Rounded, Result = Variant()[10:]
+CHANNELS, CENTRED, CONTRAST, CORNER, MASKED, VOLUME, QUANTISED, EXACT, ROUGH = Variant()[:9]
+WHOLE, LAZY, REBASED, TAPS, FEW_CELLS, SQUARE_UNIONS, PROBED = Variant()[9:16]
+Entry, Signed, Square, Rounded, Result = Variant()[16:]

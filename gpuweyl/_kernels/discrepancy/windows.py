@@ -23,8 +23,8 @@ from gpuweyl._kernels.discrepancy.plan import (
 from gpuweyl._kernels.discrepancy.variant import (
     CHANNELS,
     CONTRAST,
-    EXACT,
     MASKED,
+    QUANTISED,
     TAPS,
     Square,
 )
@@ -38,6 +38,7 @@ from gpuweyl._kernels.portable import (
     floor,
     int32,
     int64,
+    inverse_sqrt,
     load,
     load_first,
     minus_product,
@@ -45,12 +46,12 @@ from gpuweyl._kernels.portable import (
     sqrt,
 )
 
-# A template's `facts`: these two, then (sum, share of the used pixels) by channel and region.
+# A template's `facts`: these two, then (sum, minus its share of the pixels) by channel and region.
 UNIT, MASS = 0, 1
 
 # A flat window counts as zeros whatever its unit. A huge power of two rounds nothing, and
 # makes the slack vanish beside it.
-_FLAT = 2.0**60
+FLAT = 2.0**56
 # Quantising moves a pixel by under 3/4 of a level, and so the deviation too; marking changes
 # adds at most 1 to the deviation.
 _QUANTISATION = 2.5
@@ -60,10 +61,10 @@ ROUNDING = 1e-6
 def level_at(image: Buffer, at: int, count: int, offset: float, scale: float) -> Lanes:
     """What a pixel adds to its channel's integral image."""
     pixel = load_first(image, at, count)
-    if EXACT:
-        return int32(pixel)
-    else:
+    if QUANTISED:
         return int32((float64(pixel) - offset) * scale + float64(0.5))
+    else:
+        return int32(pixel)
 
 
 def square_at(
@@ -86,7 +87,7 @@ def square_at(
         here = at + channel * plane
         level = int64(level_at(image, here, count, offset, scale))
         total += Square(level * level)
-        if not EXACT:
+        if QUANTISED:
             pixel, right = load_first(image, here, count), min(count - 1, 1)
             differs = pixel != load_first(image, here + right, count - right)
             differs = differs & first_lanes(count - 1)
@@ -122,48 +123,61 @@ def split_mean(total: Lanes, used: int) -> tuple[Lanes, Lanes]:
     return level, int32(total - level * used)
 
 
-def contrast_unit(spread: Lanes, rest_squared: Lanes, used: int) -> Lanes:
-    """Deviation × pixel count, from the sum of squares about the integer levels."""
+def contrast_unit_squared(spread: Lanes, rest_squared: Lanes, used: int) -> Lanes:
+    """(Deviation × pixel count)², from the sum of squares about the integer levels."""
     about_mean = minus_product(spread, rest_squared, float32(1) / float32(used))
-    return sqrt(about_mean * (float32(used) / float32(CHANNELS)))
+    return about_mean * (float32(used) / float32(CHANNELS))
 
 
-def window_unit(
-    sums: Buffer, squares: Buffer, at: int, plan: Buffer, scale: float
+def window_moments(
+    sums: Buffer, squares: Buffer, at: int, plan: Buffer
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """The window's unit, the most that it can put a bound off, and its first channel's sum."""
-    used = plan[USED]
-    magnitude = fill(float32(used * CHANNELS))
-    rest_squared = fill(float32(0))
-    spread = fill(Square(0))
-    first_total = int32(window_sum(sums, at, plan))
-    for channel in range(CHANNELS):
-        total = first_total
-        if channel > 0:
-            total = int32(window_sum(sums, at + channel * plan[PLANE], plan))
-        magnitude += abs(float32(total))
-        level, rest = split_mean(total, used)
-        spread -= Square(level) * Square(total + rest)
-        rest_squared += float32(rest) * float32(rest)
+    """The window's squared unit for "contrast", its slack, and its first channel's sum.
 
+    The slack is the most by which rounding and quantising can put a bound off, in table units.
+    """
+    used = plan[USED]
+    first_total = int32(window_sum(sums, at, plan))
+    level, rest = split_mean(first_total, used)
+    magnitude, rest_squared = abs(float32(first_total)), float32(rest) * float32(rest)
+    at_level = Square(level) * Square(first_total + rest)
+    for channel in range(1, CHANNELS):
+        total = int32(window_sum(sums, at + channel * plan[PLANE], plan))
+        level, rest = split_mean(total, used)
+        magnitude += abs(float32(total))
+        rest_squared += float32(rest) * float32(rest)
+        at_level += Square(level) * Square(total + rest)
+
+    unit_squared = magnitude
+    if CONTRAST:
+        spread = window_sum(squares, at, plan) - at_level
+        if MASKED:
+            if QUANTISED:
+                spread = select(spread == Square(0), _box_varies(sums, squares, at, plan), spread)
+        unit_squared = contrast_unit_squared(float32(spread), rest_squared, used)
+        unit_squared = select(spread == Square(0), float32(FLAT**2), unit_squared)
+
+    per_value = float32(ROUNDING)
+    if QUANTISED:
+        per_value = float32(_QUANTISATION)
+    slack = minus_product(per_value * float32(used * CHANNELS), magnitude, float32(-ROUNDING))
+    return unit_squared, slack, float32(first_total)
+
+
+def rough_gain(unit_squared: Lanes, scale: float) -> Lanes:
+    """1 / unit, near enough for bounds."""
+    if CONTRAST:
+        return inverse_sqrt(unit_squared)
+    else:
+        return fill(float32(float64(1) / scale))
+
+
+def scaling(unit_squared: Lanes, scale: float, facts: Buffer) -> tuple[Lanes, Lanes]:
+    """The factor from a template's sums to the window's, and the window's unit."""
     unit = fill(float32(scale))
     if CONTRAST:
-        spread += window_sum(squares, at, plan)
-        if MASKED:
-            spread = select(spread == Square(0), _box_varies(sums, squares, at, plan), spread)
-        unit = contrast_unit(float32(spread), rest_squared, used)
-        unit = select(spread == Square(0), float32(_FLAT), unit)
-
-    slack = magnitude * float32(ROUNDING)
-    if not EXACT:
-        slack += float32(_QUANTISATION) * float32(used * CHANNELS)
-    return unit, slack, float32(first_total)
-
-
-def scaling(unit: Lanes, facts: Buffer) -> tuple[Lanes, Lanes]:
-    """The factor from a template's sums to the window's, and the unit that goes with it."""
-    if CONTRAST:
-        unit = select(unit == float32(_FLAT), unit * facts[UNIT], unit)
+        flat = unit_squared == float32(FLAT**2)
+        unit = select(flat, facts[UNIT] * float32(FLAT), sqrt(unit_squared))
     return unit / facts[UNIT], unit
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from gpuweyl import set_num_threads
 from gpuweyl._backend.cuda import status
 from tests.backends import Backend
 from tests.cuda_host import device, require_toolchain
@@ -97,3 +98,10 @@ def launcher(pytestconfig):
     from tests.cuda_host.launcher import Launcher
 
     return Launcher(_cache(pytestconfig, "cuda_host"))
+
+
+@pytest.fixture
+def threads():
+    """`set_num_threads`, undone after the test."""
+    yield set_num_threads
+    set_num_threads(None)

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 
-_MIN_SCORE = 0.5
-_CLEAR_SCORE = 0.7  # unrelated photographs seldom hold a look-alike this good
+_MIN_SCORE = 0.6
+_CLEAR_SCORE = 0.75  # unrelated photographs seldom hold a look-alike this good
 
 
 def _option(panel: str, text: str, *names: str, **settings: Any) -> Any:

@@ -13,7 +13,15 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array
 from gpuweyl._kernels.discrepancy.job import Described, Job, listed, pixel_weights
-from gpuweyl._kernels.discrepancy.matches import FEATURES, TINY, score_of, solve_shift, unravel
+from gpuweyl._kernels.discrepancy.matches import (
+    FEATURES,
+    REACH,
+    TINY,
+    score_of,
+    slope,
+    solve_shift,
+    unravel,
+)
 from gpuweyl._kernels.discrepancy.plan import cell_edges
 from gpuweyl.discrepancy.norms import norm_of_sums, partial_sums
 from gpuweyl.discrepancy.patterns import blocks
@@ -146,10 +154,11 @@ class GeneralEngine:
         features = []
         for axis in range(3):
             stride = math.prod(shape[axis + 1 :])
-            features.append(
-                (xp.roll(templates, -stride, axis=2) - xp.roll(templates, stride, axis=2))
-                * (0.5 * (shape[axis] > 2))
+            near, far = (
+                xp.roll(templates, -step, axis=2) - xp.roll(templates, step, axis=2)
+                for step in (stride, 2 * stride)
             )
+            features.append(slope(near, far) * float(shape[axis] > 2 * REACH))
         count = max(float(self._weights[1].sum()), 1.0)
         centred = [
             (feature - xp.sum(feature * interior, axis=2, keepdims=True) / count) * interior

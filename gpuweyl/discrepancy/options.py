@@ -18,7 +18,7 @@ from gpuweyl.discrepancy.patterns import Layout, as_integer, require_choice, req
 NORMALIZATIONS = ("contrast", "mean", "none")
 Cells: TypeAlias = int | Sequence[int] | Literal["auto"]
 
-_AUTO_CELLS = 6
+_AUTO_CELLS = 7
 _LEAST_AUTO_CELL = 3
 
 

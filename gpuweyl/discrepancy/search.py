@@ -47,7 +47,7 @@ def find_template(
     normalize, kind, mask, ndim, channel_axis
         As for `discrepancy_map`.
     cells : int, one int per axis, or "auto", optional
-        As for `discrepancy_map`. "auto" is 6 per axis, and fewer for small templates.
+        As for `discrepancy_map`. "auto" is 7 per axis, and fewer for small templates.
     angles : sequence of float, optional
         Also turn the template by each of these, in degrees anticlockwise.
     scales : sequence of float, optional
@@ -94,7 +94,7 @@ def find_all(
     image: Array,
     template: Array,
     *,
-    min_score: float = 0.5,
+    min_score: float = 0.6,
     max_matches: int | None = None,
     max_overlap: float = 0.3,
     normalize: str = "contrast",

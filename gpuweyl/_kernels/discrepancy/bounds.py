@@ -26,8 +26,9 @@ from gpuweyl._kernels.discrepancy.plan import (
 )
 from gpuweyl._kernels.discrepancy.table_norm import side_norm
 from gpuweyl._kernels.discrepancy.variant import CENTRED, CHANNELS, SQUARE_UNIONS, TAPS
-from gpuweyl._kernels.discrepancy.windows import region_sum, window_sum
+from gpuweyl._kernels.discrepancy.windows import any_region_sum, region_sum, window_sum
 from gpuweyl._kernels.portable import (
+    LANES,
     Buffer,
     Lanes,
     all_lanes,
@@ -36,6 +37,7 @@ from gpuweyl._kernels.portable import (
     int32,
     load,
     minus_product,
+    store,
 )
 
 
@@ -57,6 +59,34 @@ def region_bound(
             bound += _listed_regions(sums, corner, plan, facts, fact, gain, whole, fine)
         else:
             bound += _grid_regions(sums, corner, plan, facts, fact, gain, whole, fine)
+    return bound
+
+
+def keep_unions(
+    sums: Buffer, at: int, plan: Buffer, facts: Buffer, gain: Lanes, kept: Buffer, slot: int
+) -> None:
+    """Store a window's side of the first bound, for `kept_bound` to compare with many templates."""
+    for channel in range(CHANNELS):
+        corner = at + channel * plan[PLANE]
+        whole = float32(int32(window_sum(sums, corner, plan))) * gain
+        for region in range(FIRST_UNION, plan[FIRST_CELL]):
+            value = float32(int32(any_region_sum(sums, corner, plan, region))) * gain
+            if CENTRED:
+                value += whole * facts[2 * region + 1]
+            store(kept, slot, value)
+            slot += LANES
+
+
+def kept_bound(plan: Buffer, facts: Buffer, kept: Buffer, slot: int) -> Lanes:
+    count = plan[FIRST_CELL] - FIRST_UNION
+    if SQUARE_UNIONS:
+        if not TAPS:
+            count = 9
+    bound = fill(float32(0))
+    for channel in range(CHANNELS):
+        for i in range(count):
+            expected = facts[2 * (channel * plan[REGION_COUNT] + FIRST_UNION + i)]
+            bound += abs(load(kept, slot + (channel * count + i) * LANES) - expected)
     return bound
 
 

@@ -83,6 +83,10 @@ def bracket(
         bound = float32(norm) * gain
     else:
         bound = region_bound(sums, at, plan, facts, gain, first_whole, fine)
+    return around(bound, margin)
+
+
+def around(bound: Lanes, margin: Lanes) -> tuple[Lanes, Lanes]:
     guess = bound + margin
     if not EXACT:
         guess = min(guess, float32(3e38))

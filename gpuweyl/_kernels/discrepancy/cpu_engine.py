@@ -25,7 +25,8 @@ from gpuweyl._kernels.discrepancy.variant import Variant
 
 _LEAST_PIECE = 1.5e6  # less work is not worth waking a thread for
 _MOST_PIECE = 1e8  # more would leave threads idle at the end, and delay Ctrl-C
-_PARTNERS_A_TASK = 16  # enough to make a tile's tables cheap for each
+_LEAST_SHARED = 3  # partners, from which keeping the unions' sums pays
+_PARTNERS_A_TASK = 32  # enough to make a tile's tables cheap for each
 _TABLE_BYTES = 2**30  # of all threads together, unless one alone needs more
 _NO_QUANTISATION = np.zeros((1, 2))
 _NOWHERE = np.iinfo(np.int64).max
@@ -35,6 +36,7 @@ class _Setup(NamedTuple):
     """What follows from a job's form and size. A small search is shorter than working it out."""
 
     variant: Variant
+    shared: Variant  # for the search
     group: int
     tiling: Tiling
     plan: Array
@@ -155,7 +157,7 @@ def _run(
     setup: _Setup, kernel: Callable[..., None], arguments: tuple[Any, ...], count: int, work: float
 ) -> None:
     """Share `count` tasks, each of that `work`, among threads that bring their own tables."""
-    compiled = cpu.compiled(kernel, setup.variant)
+    compiled = cpu.compiled(kernel, setup.shared if kernel is cpu_search.search else setup.variant)
     if count * work < 2 * _LEAST_PIECE:
         compiled(*arguments, setup.tables.arrays(), 0, count)
     else:
@@ -189,6 +191,9 @@ def _set_up(form: Form, pairs: tuple[int, int], workers: int, dense: bool) -> _S
         variant = _rebased(form, variant)
         strip = (geometry.shape[1] + 1) * cpu_maps.strip_row(geometry.shape[2], cpu.LANES)
         spare = variant.CHANNELS * strip if variant.REBASED else 1, variant.Entry
+    plan = build_plan(geometry, tiling.strides, form.image_strides)
+    shared = group >= _LEAST_SHARED and not geometry.few_cells and not dense
+    fields = cpu_search.window_fields(plan, variant.CHANNELS, shared)
     plane, cell = tiling.strides[0] + 2 * cpu.LANES, geometry.largest_cell
     tables = threads.Workspace(
         (plane * variant.CHANNELS, np.uint32),
@@ -198,13 +203,23 @@ def _set_up(form: Form, pairs: tuple[int, int], workers: int, dense: bool) -> _S
         spare,
         ((group, max(tiling.patches, cpu_search.SEEDS)), np.int32),
         ((group, cpu_search.SEEDS), np.float32),
-        (cpu_search.BAND * PATCH_ROWS * cpu_search.WINDOW_FIELDS * cpu.LANES, np.float32),
+        (cpu_search.BAND * PATCH_ROWS * fields * cpu.LANES, np.float32),
     )
-    plan = build_plan(geometry, tiling.strides, form.image_strides)
     blank = geometry.shape[2] + cpu.LANES
     blanks = np.zeros(blank, form.stored_dtype), np.zeros(blank, np.uint32)
     workers = min(workers, max(1, _TABLE_BYTES // tables.nbytes))
-    return _Setup(variant, group, tiling, plan, tables, workers, cost, form.stored_dtype, blanks)
+    return _Setup(
+        variant,
+        variant._replace(SHARED=shared),
+        group,
+        tiling,
+        plan,
+        tables,
+        workers,
+        cost,
+        form.stored_dtype,
+        blanks,
+    )
 
 
 def _rebased(form: Form, variant: Variant) -> Variant:

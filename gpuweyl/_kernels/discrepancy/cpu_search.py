@@ -11,7 +11,8 @@ locks: any value written is a true one, and a stale one only prunes less.
 
 from typing import Any
 
-from gpuweyl._kernels.discrepancy.cascade import bracket, bracket_at, rough_window, widened
+from gpuweyl._kernels.discrepancy.bounds import keep_unions, kept_bound
+from gpuweyl._kernels.discrepancy.cascade import around, bracket, bracket_at, rough_window, widened
 from gpuweyl._kernels.discrepancy.cpu_tasks import (
     Four,
     buffers_of,
@@ -28,7 +29,8 @@ from gpuweyl._kernels.discrepancy.cpu_tiles import (
     placement_index,
     tile_box,
 )
-from gpuweyl._kernels.discrepancy.plan import ROW, pixel_index, table_index
+from gpuweyl._kernels.discrepancy.plan import FIRST_CELL, FIRST_UNION, ROW, pixel_index, table_index
+from gpuweyl._kernels.discrepancy.variant import CHANNELS, SHARED
 from gpuweyl._kernels.portable import (
     INFINITY,
     LANES,
@@ -52,7 +54,6 @@ SEEDS = 8  # the patches of each tile that a survey looks at more closely
 BAND = 8  # patches side by side whose windows' units are worked out together
 SURVEY, SIFT, FINISH = range(3)
 _DONE = float("nan")  # as a bound, it is within no limit
-WINDOW_FIELDS = 3
 
 
 def search(
@@ -165,13 +166,14 @@ def _survey(
     """Bound each patch for each pair, and queue those with the best guesses."""
     plan, windows = unchanging(scene[3]), address(tables[7])
     sums, squares, scratch, _ = buffers_of(tables)
-    seen = 0
+    shares = model_of(models, unchanging(scene[2])[first_pair])[0]  # alike in all templates
+    seen, fields = 0, window_fields(plan, CHANNELS, SHARED)
     for z in range(box[3]):
         for top in range(0, box[4], PATCH_ROWS):
             rows = min(PATCH_ROWS, box[4] - top)
             for left in range(0, box[5], BAND * LANES):
                 corner, width = table_index(plan, z, top, left), min(BAND * LANES, box[5] - left)
-                _measure_windows(sums, squares, corner, rows, width, plan, scale, windows)
+                _measure_windows(sums, squares, corner, rows, width, plan, shares, scale, windows)
                 for pair in range(first_pair, last_pair):
                     facts, pattern, _, _ = model_of(models, unchanging(scene[2])[pair])
                     bounds = address(all_bounds, pair * tiles + tile)
@@ -180,7 +182,7 @@ def _survey(
                         address(tables[6], pair - first_pair),
                     )
                     for column in range(pieces(width, LANES)):
-                        at, slot = corner + column * LANES, column * rows * WINDOW_FIELDS * LANES
+                        at, slot = corner + column * LANES, column * rows * fields * LANES
                         least, best = _bound_patch(
                             sums, at, rows, plan, facts, pattern, scratch, windows, slot
                         )
@@ -193,6 +195,11 @@ def _survey(
     return min(seen, SEEDS)
 
 
+def window_fields(plan: Buffer, channels: int, shared: bool) -> int:
+    """What `_measure_windows` keeps of each window."""
+    return 1 + channels * (plan[FIRST_CELL] - FIRST_UNION) if shared else 3
+
+
 def _measure_windows(
     sums: Buffer,
     squares: Buffer,
@@ -200,6 +207,7 @@ def _measure_windows(
     rows: int,
     width: int,
     plan: Buffer,
+    facts: Buffer,
     scale: float,
     windows: Buffer,
 ) -> None:
@@ -209,11 +217,13 @@ def _measure_windows(
         at = x
         for _ in range(rows):
             gain, whole, margin = rough_window(sums, squares, at, plan, scale)
-            store(windows, slot, gain)
-            store(windows, slot + LANES, whole)
-            store(windows, slot + 2 * LANES, margin)
-            at = opaque(at + plan[ROW])
-            slot += WINDOW_FIELDS * LANES
+            store(windows, slot, margin)
+            if SHARED:
+                keep_unions(sums, at, plan, facts, gain, windows, slot + LANES)
+            else:
+                store(windows, slot + LANES, gain)
+                store(windows, slot + 2 * LANES, whole)
+            at, slot = opaque(at + plan[ROW]), slot + window_fields(plan, CHANNELS, SHARED) * LANES
 
 
 def _bound_patch(
@@ -229,11 +239,19 @@ def _bound_patch(
 ) -> tuple[Lanes, Lanes]:
     least = best = fill(float32(INFINITY))
     for _ in range(rows):
-        gain, whole = load(windows, slot), load(windows, slot + LANES)
-        margin = load(windows, slot + 2 * LANES)
-        lower, guess = bracket(sums, at, plan, facts, pattern, scratch, gain, whole, margin, False)
+        margin = load(windows, slot)
+        if SHARED:
+            lower, guess = around(kept_bound(plan, facts, windows, slot + LANES), margin)
+        else:
+            gain, whole = load(windows, slot + LANES), load(windows, slot + 2 * LANES)
+            lower, guess = bracket(
+                sums, at, plan, facts, pattern, scratch, gain, whole, margin, False
+            )
         least, best = min(least, lower), min(best, guess)
-        at, slot = opaque(at + plan[ROW]), slot + WINDOW_FIELDS * LANES
+        at, slot = (
+            opaque(at + plan[ROW]),
+            opaque(slot + window_fields(plan, CHANNELS, SHARED) * LANES),
+        )
     return least, best
 
 

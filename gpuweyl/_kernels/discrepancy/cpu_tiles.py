@@ -26,7 +26,7 @@ from gpuweyl._kernels.discrepancy.plan import (
     pixel_index,
     table_index,
 )
-from gpuweyl._kernels.discrepancy.variant import CHANNELS, CONTRAST, VOLUME
+from gpuweyl._kernels.discrepancy.variant import CHANNELS, CONTRAST, VOLUME, Square
 from gpuweyl._kernels.discrepancy.windows import level_at, square_at
 from gpuweyl._kernels.portable import (
     LANES,
@@ -124,7 +124,7 @@ def tile_box(tiling: Buffer, tile: int) -> Box:
 
 
 def placement_index(tiling: Buffer, z: int, y: int, x: int) -> int:
-    return (z * tiling[PLACEMENTS + 1] + y) * tiling[PLACEMENTS + 2] + x  # type: ignore[no-any-return]
+    return (z * tiling[PLACEMENTS + 1] + y) * tiling[PLACEMENTS + 2] + x
 
 
 def integrate(
@@ -147,25 +147,21 @@ def integrate(
             at = table_index(plan, z, y, 1)
             source = origin + pixel_index(plan, z - first_slice, y - 1, 0)
             leading = y == 0 or z < first_slice
+            down = plan[IMAGE_ROW] if y < height else 0
+            behind = plan[IMAGE_SLICE] if z < depth else 0
             for channel in range(CHANNELS):
                 start = at + channel * plan[PLANE]
-                carry = _open_row(sums, start, width, leading)
-                if not leading:
-                    for x in range(0, width, LANES):
-                        level = level_at(
-                            image, source + channel * plane + x, width - x, offset, scale
-                        )
-                        carry = _accumulate(sums, start + x, row, slice_, uint32(level), carry)
-            if CONTRAST:
-                total = _open_row(squares, at, width, leading)
-                down = plan[IMAGE_ROW] if y < height else 0
-                behind = plan[IMAGE_SLICE] if VOLUME and z < depth else 0
-                if not leading:
-                    for x in range(0, width, LANES):
+                carry, total = _open_row(sums, start, width, leading), fill(Square(0))
+                if CONTRAST and channel == 0:
+                    _open_row(squares, at, width, leading)
+                for x in range(0, 0 if leading else width, LANES):
+                    level = level_at(image, source + channel * plane + x, width - x, offset, scale)
+                    if CONTRAST and channel == 0:
                         square = square_at(
-                            image, source + x, width - x, plane, down, behind, offset, scale
+                            image, source + x, width - x, level, plane, down, behind, offset, scale
                         )
                         total = _accumulate(squares, at + x, row, slice_, square, total)
+                    carry = _accumulate(sums, start + x, row, slice_, uint32(level), carry)
 
 
 def _open_row(table: Buffer, at: int, width: int, leading: bool) -> Lanes:

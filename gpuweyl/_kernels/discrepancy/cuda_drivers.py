@@ -367,7 +367,7 @@ def _placement(sizes: Buffer, placement: int) -> tuple[int, int, int]:
 def _placement_in_run(sizes: Buffer, run: int) -> int:
     across = (sizes[2] + WARP - 1) >> 5
     row = int32(uint32(run) // uint32(across))
-    return row * sizes[2] + min((run - row * across) * WARP + warp_lane(), sizes[2] - 1)  # type: ignore[no-any-return]
+    return row * sizes[2] + min((run - row * across) * WARP + warp_lane(), sizes[2] - 1)
 
 
 def _scale(quantisation: Buffer, item: int) -> float:

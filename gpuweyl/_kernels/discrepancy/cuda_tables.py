@@ -33,26 +33,27 @@ def sum_rows(
     at = z * plan[SLICE] + y * plan[ROW]
 
     # Entry x holds the pixels before column x.
+    plane = plan[IMAGE_PLANE]
     for channel in range(CHANNELS):
-        carry = uint32(0)
+        carry, total = uint32(0), Square(0)
         for start in range(0, plan[ROW], WARP):
-            x, level = start + warp_lane(), uint32(0)
-            if inside and x > 0 and x <= width:
-                pixel_at = source + channel * plan[IMAGE_PLANE] + x - 1
-                level = uint32(level_at(image, pixel_at, 1, offset, scale))
-            level = warp_running_sum(level) + carry
-            sums[item, channel * plan[PLANE] + at + x] = level
-            carry = warp_last(level)
-    if CONTRAST:
-        total = Square(0)
-        for start in range(0, plan[ROW], WARP):
-            x, square = start + warp_lane(), Square(0)
-            if inside and x > 0 and x <= width:
-                plane, count = plan[IMAGE_PLANE], width - x + 1
-                square = square_at(image, source + x - 1, count, plane, down, behind, offset, scale)
-            square = warp_running_sum(square) + total
-            squares[item, at + x] = square
-            total = warp_last(square)
+            x, level = start + warp_lane(), 0
+            present = inside and x > 0 and x <= width
+            if present:
+                level = level_at(image, source + channel * plane + x - 1, 1, offset, scale)
+            along_row = warp_running_sum(uint32(level)) + carry
+            sums[item, channel * plan[PLANE] + at + x] = along_row
+            carry = warp_last(along_row)
+            if CONTRAST:
+                if channel == 0:
+                    square, count = Square(0), width - x + 1
+                    if present:
+                        square = square_at(
+                            image, source + x - 1, count, level, plane, down, behind, offset, scale
+                        )
+                    square = warp_running_sum(square) + total
+                    squares[item, at + x] = square
+                    total = warp_last(square)
 
 
 def sum_middle_axis(table: Buffer) -> None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place, Shape, numpy_dtype, place_of
+from gpuweyl._kernels.discrepancy.matches import REACH
 from gpuweyl._kernels.discrepancy.plan import Geometry, Triple
 from gpuweyl._kernels.discrepancy.variant import Variant
 
@@ -147,9 +148,10 @@ def pixel_weights(geometry: Geometry) -> np.ndarray[Any, Any]:
     used = geometry.used_pixels()
     interior = used.copy()
     for axis, size in enumerate(used.shape):
-        if size > 2:
-            interior &= np.roll(used, 1, axis) & np.roll(used, -1, axis)
-            np.moveaxis(interior, axis, 0)[[0, -1]] = False
+        if size > 2 * REACH:
+            for step in range(-REACH, REACH + 1):
+                interior &= np.roll(used, step, axis)
+            np.moveaxis(interior, axis, 0)[np.r_[:REACH, -REACH:0]] = False
     return np.stack([used.ravel(), interior.ravel()]).astype(np.float64)
 
 

@@ -32,8 +32,9 @@ from gpuweyl._kernels.portable import (
     select,
 )
 
-# Features 0 to 2 are the template's central differences along z, y and x.
+# Features 0 to 2 are the template's slopes along z, y and x.
 TEMPLATE, WINDOW, FEATURES = 3, 4, 5
+REACH = 2  # of the difference that gives a slope
 TINY, FAR = 1e-300, 1e200
 _DAMPING = 2.0**-13  # keeps the shift along a straight edge at zero
 
@@ -70,6 +71,11 @@ def describe_match(
             subpixel[axis + ndim - 3] = float64(whole) + matrix[axis]
 
 
+def slope(near: Any, far: Any) -> Any:
+    """From the differences across 2 and 4 pixels. The nearer alone would treble the error."""
+    return (near * 8 - far) * (1 / 12)
+
+
 def unravel(placement: Any, height: int, width: int) -> tuple[Any, Any, Any]:
     return placement // width // height, placement // width % height, placement % width
 
@@ -103,9 +109,9 @@ def solve_shift(matrix: Buffer, tiny: float) -> None:
     gain = matrix[TEMPLATE * FEATURES + WINDOW]
     positive = (gain + abs(gain)) / (abs(gain) + abs(gain) + tiny)
     for i in range(TEMPLATE):
-        slope = matrix[i * FEATURES + WINDOW]
-        larger = (abs(slope) + abs(gain) + abs(abs(slope) - abs(gain))) * 0.5
-        matrix[i] = -slope * positive / (larger + tiny)
+        moved = matrix[i * FEATURES + WINDOW]
+        larger = (abs(moved) + abs(gain) + abs(abs(moved) - abs(gain))) * 0.5
+        matrix[i] = -moved * positive / (larger + tiny)
 
 
 def _covariance(
@@ -126,7 +132,7 @@ def _covariance(
     first_stride, second_stride = _stride(plan, first), _stride(plan, second)
     result = float64(0)
     if first_stride == 0 or second_stride == 0:
-        return result  # type: ignore[no-any-return]
+        return result
     anchor = plan[ANCHOR_Z] * plan[IMAGE_SLICE] + plan[ANCHOR_Y] * plan[IMAGE_ROW] + plan[ANCHOR_X]
     for channel in range(CHANNELS):
         corner, start = at + channel * plan[IMAGE_PLANE], channel * depth * height * width
@@ -150,18 +156,18 @@ def _covariance(
                     first_sum, second_sum = first_sum + left, second_sum + right * weight
         mean = lane_sum(first_sum) / max(lane_sum(pixels), float64(1))
         result += lane_sum(products) - mean * lane_sum(second_sum)
-    return result  # type: ignore[no-any-return]
+    return result
 
 
 def _edge(size: int) -> int:
-    return 1 if size > 2 else 0
+    return REACH if size > 2 * REACH else 0
 
 
 def _stride(plan: Buffer, feature: int) -> int:
     """The distance to a difference's neighbours; 0 if the axis is too short for one."""
     stride = 1
     if feature < TEMPLATE:
-        stride = _edge(plan[DEPTH + feature])
+        stride = min(_edge(plan[DEPTH + feature]), 1)
         for axis in range(feature + 1, TEMPLATE):
             stride *= plan[DEPTH + axis]
     return stride
@@ -170,5 +176,6 @@ def _stride(plan: Buffer, feature: int) -> int:
 def _feature(centred: Buffer, at: int, count: int, feature: int, stride: int) -> Lanes:
     if feature == TEMPLATE:
         return load_first(centred, at, count)
-    ahead, behind = load_first(centred, at + stride, count), load_first(centred, at - stride, count)
-    return (ahead - behind) * float64(0.5)
+    near = load_first(centred, at + stride, count) - load_first(centred, at - stride, count)
+    far = load_first(centred, at + 2 * stride, count) - load_first(centred, at - 2 * stride, count)
+    return slope(near, far)

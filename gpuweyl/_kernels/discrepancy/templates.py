@@ -158,7 +158,7 @@ def _integrate(
 
 def _rectangle(work: Buffer, top: int, bottom: int, left: int, right: int) -> float:
     lower = work[bottom + right] - work[bottom + left]
-    return lower - (work[top + right] - work[top + left])  # type: ignore[no-any-return]
+    return lower - (work[top + right] - work[top + left])
 
 
 def _fill_facts(

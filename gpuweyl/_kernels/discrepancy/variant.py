@@ -23,6 +23,7 @@ class Variant(NamedTuple):
     TAPS: bool = False  # masked or 3-D: region sums are read through lists of offsets
     FEW_CELLS: bool = False  # too few for their sums to make a useful bound
     SQUARE_UNIONS: bool = True  # the first bound's grid is 3 × 3, so its loops unroll
+    SHARED: bool = False  # several templates meet each image, so its unions' sums are kept
     PROBED: bool = False  # not exact, and probe_step > 1
     Entry: Any = np.uint32  # the type of the integral image
     Signed: Any = np.int32  # the type of its differences
@@ -33,5 +34,5 @@ class Variant(NamedTuple):
 
 # Helpers import these names, and each compiled copy gets its own variant's values.
 CHANNELS, CENTRED, CONTRAST, CORNER, MASKED, VOLUME, QUANTISED, EXACT, ROUGH = Variant()[:9]
-WHOLE, LAZY, REBASED, TAPS, FEW_CELLS, SQUARE_UNIONS, PROBED = Variant()[9:16]
-Entry, Signed, Square, Rounded, Result = Variant()[16:]
+WHOLE, LAZY, REBASED, TAPS, FEW_CELLS, SQUARE_UNIONS, SHARED, PROBED = Variant()[9:17]
+Entry, Signed, Square, Rounded, Result = Variant()[17:]

@@ -19,6 +19,10 @@ from gpuweyl._kernels.discrepancy.plan import (
     ROW,
     USED,
     WIDTH,
+    X0,
+    X1,
+    Y0,
+    Y1,
 )
 from gpuweyl._kernels.discrepancy.variant import (
     CHANNELS,
@@ -26,6 +30,7 @@ from gpuweyl._kernels.discrepancy.variant import (
     MASKED,
     QUANTISED,
     TAPS,
+    VOLUME,
     Square,
 )
 from gpuweyl._kernels.portable import (
@@ -71,28 +76,32 @@ def square_at(
     image: Buffer,
     at: int,
     count: int,
+    level: Lanes,
     plane: int,
     down: int,
     behind: int,
     offset: float,
     scale: float,
 ) -> Lanes:
-    """What a pixel, with `count - 1` more in its row, adds to the integral image of squares.
+    """What a pixel adds to the integral image of squares, given its first channel's level.
 
     A quantised pixel adds 1 more if it differs from the next along any axis. That tells truly
-    flat windows from those that only quantise to flat. A stride is 0 where there is no next.
+    flat windows from those that only quantise to flat. Its row has `count - 1` more pixels, and
+    a stride is 0 where there is no next.
     """
     total = fill(Square(0))
     for channel in range(CHANNELS):
         here = at + channel * plane
-        level = int64(level_at(image, here, count, offset, scale))
-        total += Square(level * level)
+        if channel > 0:
+            level = level_at(image, here, count, offset, scale)
+        total += Square(int64(level) * int64(level))
         if QUANTISED:
             pixel, right = load_first(image, here, count), min(count - 1, 1)
             differs = pixel != load_first(image, here + right, count - right)
             differs = differs & first_lanes(count - 1)
             differs = differs | (pixel != load_first(image, here + down, count))
-            differs = differs | (pixel != load_first(image, here + behind, count))
+            if VOLUME:
+                differs = differs | (pixel != load_first(image, here + behind, count))
             total += select(differs, Square(1), Square(0))
     return total
 
@@ -108,6 +117,16 @@ def region_sum(table: Buffer, at: int, plan: Buffer, region: int) -> Lanes:
     for tap in range(plan[record + FIRST_TAP], plan[record + LAST_TAP], 2):
         total += load(table, at + plan[tap]) - load(table, at + plan[tap + 1])
     return total
+
+
+def any_region_sum(table: Buffer, at: int, plan: Buffer, region: int) -> Lanes:
+    if TAPS:
+        return region_sum(table, at, plan, region)
+    else:
+        record = plan[REGIONS] + region * RECORD
+        y, x = plan[record + Y0], plan[record + X0]
+        down, across = (plan[record + Y1] - y) * plan[ROW], plan[record + X1] - x
+        return box_sum(table, at + y * plan[ROW] + x, down, across)
 
 
 def window_sum(table: Buffer, at: int, plan: Buffer) -> Lanes:

@@ -1,7 +1,5 @@
 """Fixtures that run one test on every backend, and settings for the whole suite."""
 
-import hashlib
-import os
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -28,14 +26,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("gpuweyl")
-
-
-def pytest_configure(config):
-    # Numba checks only a kernel's own file, and would keep code whose helpers have changed.
-    if "NUMBA_CACHE_DIR" not in os.environ:
-        sources = [*_KERNELS.rglob("*.py"), *(_ROOT / "gpuweyl" / "_backend").rglob("*.py")]
-        digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
-        os.environ["NUMBA_CACHE_DIR"] = str(_cache(config, "numba") / digest.hexdigest()[:16])
 
 
 def pytest_ignore_collect(collection_path):

@@ -96,10 +96,10 @@ class Bench:
         )
         self._transfer_seconds = 0.0
         figures = (
-            f"{ours * 1e3:.3g}",
-            f"{theirs * 1e3:.3g}",
-            f"{theirs / ours:.2f}×",
-            f"{worst:.2f}×",
+            _milliseconds(ours),
+            _milliseconds(theirs),
+            f"{theirs / ours:.3g}×",
+            f"{worst:.3g}×",
         )
         self.row(work, peer, *figures, f"{first_call:.2f}", transfer)
         return ours
@@ -107,3 +107,7 @@ class Bench:
     def _wait(self):
         if self.device == "cuda":
             cuda.import_cupy().cuda.Device().synchronize()
+
+
+def _milliseconds(seconds):
+    return np.format_float_positional(seconds * 1e3, 3, fractional=False, trim="-")

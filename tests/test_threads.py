@@ -96,7 +96,7 @@ def test_importing_loads_no_compiler():
 
 
 def test_another_instruction_set_with_nowhere_to_cache():
-    """Eight lanes instead of sixteen, and a locator that accepts no file, as on a read-only disk."""
+    """Eight lanes, and a cache locator that accepts no file, as on a read-only disk."""
     script = """
         import skimage.data, gpuweyl as gw
         image = skimage.data.camera()

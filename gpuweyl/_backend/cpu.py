@@ -6,6 +6,7 @@ import contextlib
 import functools
 import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -28,8 +29,9 @@ def compiled(kernel: Callable[..., Any], variant: NamedTuple) -> Any:
     It releases the GIL, compiles on first use and is cached on disk.
     """
     function = _specialiser(variant).copy(kernel)
-    # Numba names cache files after the function, and knows nothing of its globals.
-    function.__qualname__ += "_" + hashlib.sha256(f"{variant}{LANES}".encode()).hexdigest()[:12]
+    # Numba names cache files after the function, and knows nothing of its globals or helpers.
+    identity = f"{variant}{LANES}{_digest(Path(kernel.__code__.co_filename).parent)}"
+    function.__qualname__ += "_" + hashlib.sha256(identity.encode()).hexdigest()[:12]
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process
         dispatcher.enable_caching()
@@ -41,6 +43,14 @@ def read_only(array: np.ndarray[Any, Any], dtype: Any) -> np.ndarray[Any, Any]:
     rows = array.astype(dtype, "C", copy=False).reshape(len(array), -1)
     rows.setflags(write=False)
     return rows
+
+
+@functools.cache
+def _digest(folder: Path) -> str:
+    """Of the sources that can go into the kernels of one folder."""
+    shared = *folder.parent.glob("*.py"), Path(lanes.__file__), Path(__file__)
+    sources = sorted({*folder.glob("*.py"), *shared})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 @functools.cache

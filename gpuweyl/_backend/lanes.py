@@ -177,7 +177,7 @@ class _Unchanging(types.CPointer):  # type: ignore[misc]
 
     def __init__(self, dtype: Any) -> None:
         super().__init__(dtype)
-        self.name = f"const {self.name}"
+        self.name = f"const {dtype}*"
 
 
 extending.register_model(_Unchanging)(extending.models.PointerModel)

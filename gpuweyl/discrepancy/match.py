@@ -95,7 +95,7 @@ class Match:
 
     def __repr__(self) -> str:
         if self.score.shape:
-            return f"Match(shape={tuple(self.score.shape)}, position={self.position!r}, score={self.score!r})"
+            return f"Match(position={self.position!r}, score={self.score!r})"
         axes = range(self.position.shape[0])
         position = tuple(int(self.position[axis]) for axis in axes)
         subpixel = tuple(round(float(self.subpixel[axis]), 2) for axis in axes)

@@ -48,7 +48,7 @@ def checked_masks(mask: Array, layout: Layout) -> np.ndarray[Any, Any]:
     masks = mask.reshape(-1, *(1, 1, *spatial)[-3:])
     if not masks.any(axis=(1, 2, 3)).all():
         raise ValueError("mask is False everywhere; True marks the pixels to use")
-    return masks[:1] if (masks == masks[0]).all() else masks
+    return np.asarray(masks[:1] if (masks == masks[0]).all() else masks)
 
 
 def checked_templates(
@@ -66,7 +66,7 @@ def checked_templates(
     if dtype.kind == "f" and not _is_moderate(place, values):
         if masks is not None:
             values = xp.where(place.upload(masks[:, None]), values, 0.0)
-        _refuse(place, layout, values)
+        raise _refusal(place, layout, values)
     if normalize != "none":
         values = _near_zero(place, values)
     if normalize == "contrast":
@@ -107,14 +107,14 @@ def checked_images(
         return values, (low, high)
     if masks is not None:
         # Under a round mask, say, no placement ever reads the image's corners.
-        reached = place.upload(_reached(masks.any(axis=0), whole.shape[2:]))
+        reached = place.upload(_reached(np.asarray(masks.any(axis=0)), whole.shape[2:]))
         anchor = np.unravel_index(masks.any(axis=0).argmax(), masks.shape[1:])
         spare = values[(slice(None), slice(None), *(slice(i, i + 1) for i in map(int, anchor)))]
         values = xp.where(reached, values, spare)
         if _is_moderate(place, values):
             return values, None
         whole = xp.where(reached, whole, 0.0)
-    return _refuse(place, layout, whole)
+    raise _refusal(place, layout, whole)
 
 
 def _reached(mask: np.ndarray[Any, Any], shape: Shape) -> np.ndarray[Any, Any]:
@@ -131,11 +131,11 @@ def _is_moderate(place: Place, values: Array) -> bool:
     return math.fabs(float(place.xp.max(place.xp.abs(values)))) < _LARGEST
 
 
-def _refuse(place: Place, layout: Layout, values: Array) -> Any:
+def _refusal(place: Place, layout: Layout, values: Array) -> ValueError:
     values = layout.restore(place, values)
     require_finite(layout.name, values)
     index = first_true(place.xp.abs(values) >= _LARGEST)
-    raise ValueError(
+    return ValueError(
         f"{layout.name} has {float(values[index]):.3g} at {index}, too large to square; "
         f"scale it to below {_LARGEST:g}"
     )

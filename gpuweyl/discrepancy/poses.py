@@ -57,7 +57,8 @@ def list_poses(
     if not poses:
         raise ValueError(
             f"template has shape {shape[-problem.options.ndim :]} and image has shape "
-            f"{room[-problem.options.ndim :]}; it fits at none of the angles and scales, so pass smaller scales"
+            f"{room[-problem.options.ndim :]}; it fits at none of the angles and scales, "
+            "so pass smaller scales"
         )
     return poses
 

@@ -65,7 +65,7 @@ class Problem(NamedTuple):
     def assemble(
         self, parts: Sequence[Sequence[Array]], slots: Sequence[np.ndarray[Any, Any]]
     ) -> list[Array]:
-        """Each job's arrays, whose first axis is its pairs, as the caller's with the batch's axes."""
+        """Join the jobs' arrays, turning their axis of pairs into the batch's axes."""
         place, batch = self.place, self.pairing.batch
         arrays = parts[0] if len(parts) == 1 else [*map(place.xp.concat, zip(*parts, strict=True))]
         if batch and np.any(np.diff(order := np.concatenate(slots)) < 0):

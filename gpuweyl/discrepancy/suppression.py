@@ -44,7 +44,7 @@ def distinct(
 ) -> np.ndarray[Any, Any]:
     """Go through boxes, best first, and keep those that overlap no kept one of their item too much.
 
-    Overlap is the intersection over the smaller box. The step is sequential, so it runs on the host.
+    Overlap is the intersection over the smaller box. Being sequential, this runs on the host.
     """
     reach = float(np.linalg.norm(sizes, axis=1).max(initial=1))
     # Items lie too far apart along an extra axis to meet.

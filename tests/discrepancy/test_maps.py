@@ -61,7 +61,7 @@ def test_thin_prime_and_full_size_templates(kernel_backend, shape, options):
     check(kernel_backend, IMAGES[0], IMAGES[1, : shape[0], : shape[1]], **options)
 
 
-@pytest.mark.parametrize("dtype", "? i1 u1 >u2 i4 u4 u8 f2 >f4 f8".split())
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", ">u2", "i4", "u4", "u8", "f2", ">f4", "f8"])
 def test_every_dtype_and_byte_order(dtype):
     image, template = (
         (x % 2 if dtype == "?" else x // 2).astype(dtype) for x in (IMAGES[0], TEMPLATES[0])

@@ -1,1 +1,1 @@
-"""Kernels for discrepancy maps and searches; docs/architecture.md explains how they fit together."""
+"""Kernels for discrepancy maps and searches. docs/architecture.md shows how they fit."""

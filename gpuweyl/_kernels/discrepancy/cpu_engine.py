@@ -123,12 +123,12 @@ class CpuEngine:
             return self._surveyed
         setup, pairs = self._setup, self._job.partners.size
         self._surveyed = race = (
-            np.empty((pairs * setup.tiling.count, setup.tiling.patches), np.float32),
+            np.empty((pairs * setup.tiling.tiles, setup.tiling.patches), np.float32),
             np.array([math.inf] * pairs),
             np.array([_NOWHERE] * pairs),
-            np.empty((pairs, setup.tiling.count)),
-            np.empty((pairs, setup.tiling.count), np.int64),
-            np.empty((pairs, setup.tiling.count), np.int64),
+            np.empty((pairs, setup.tiling.tiles)),
+            np.empty((pairs, setup.tiling.tiles), np.int64),
+            np.empty((pairs, setup.tiling.tiles), np.int64),
         )
         work = setup.tiling.work + setup.group * 64 * setup.cost
         self._run_tiles(
@@ -149,7 +149,7 @@ class CpuEngine:
         work: float,
     ) -> None:
         images, partners = self._job.partners.shape
-        tasks = images * pieces(partners, group) * setup.tiling.count
+        tasks = images * pieces(partners, group) * setup.tiling.tiles
         _run(setup, kernel, (scene, self._models, group, *rest), tasks, work)
 
 

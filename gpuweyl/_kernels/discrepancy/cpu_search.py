@@ -5,8 +5,9 @@ get a good incumbent early. SIFT gives what that incumbent leaves a better bound
 examines the best, or all if they are few. FINISH examines the rest.
 
 `race` holds the patches' bounds; each pair's incumbent distance and its first placement at
-distance 0; each tile's best distance and placement; and how many patches it has left over. Threads share the incumbents without
-locks: any value written is a true one, and a stale one only prunes less.
+distance 0; and each tile's best distance, best placement and count of postponed patches. Threads
+share the incumbents without locks: any value written is a true one, and a stale one only prunes
+less.
 """
 
 from typing import Any

@@ -55,7 +55,7 @@ Box = tuple[int, int, int, int, int, int]  # a first placement and a size, each 
 
 class Tiling(NamedTuple):
     fields: np.ndarray[Any, Any]
-    count: int
+    tiles: int
     patches: int  # in each tile
     work: float  # of each tile
     strides: Triple
@@ -123,7 +123,7 @@ def tile_box(tiling: Buffer, tile: int) -> Box:
     return z, y, x, depth, height, min(tiling[TILE_SIZE + 2], tiling[PLACEMENTS + 2] - x)
 
 
-def placement_index(tiling: Buffer, z: int, y: int, x: int) -> int:
+def placement_index(tiling: Buffer, z: int, y: int, x: int) -> Any:
     return (z * tiling[PLACEMENTS + 1] + y) * tiling[PLACEMENTS + 2] + x
 
 

@@ -5,6 +5,8 @@ repeat its last placement, so that whole warps shuffle. `sizes` holds the placem
 x. Blocks stride over the work, so `scratch`, which has a row for each, stays small.
 """
 
+from typing import Any
+
 from cupyx import jit
 
 from gpuweyl._backend.cuda import BLOCK
@@ -364,13 +366,13 @@ def _placement(sizes: Buffer, placement: int) -> tuple[int, int, int]:
     return z, rows - z * sizes[1], placement - rows * sizes[2]
 
 
-def _placement_in_run(sizes: Buffer, run: int) -> int:
+def _placement_in_run(sizes: Buffer, run: int) -> Any:
     across = (sizes[2] + WARP - 1) >> 5
     row = int32(uint32(run) // uint32(across))
     return row * sizes[2] + min((run - row * across) * WARP + warp_lane(), sizes[2] - 1)
 
 
-def _scale(quantisation: Buffer, item: int) -> float:
+def _scale(quantisation: Buffer, item: int) -> Any:
     if QUANTISED:
         return quantisation[item, 1]
     else:

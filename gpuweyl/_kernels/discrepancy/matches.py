@@ -1,7 +1,7 @@
 """What is told of a match: its position, its score, and its sub-pixel shift.
 
-The shift comes from least squares. The window is modelled as `gain * (template - shift . gradient) + offset`, which is linear in
-the template and its gradient.
+The shift comes from least squares. The window is modelled as
+`gain * (template - shift . gradient) + offset`, which is linear in the template and its gradient.
 """
 
 from typing import Any
@@ -122,7 +122,7 @@ def _covariance(
     interior: Buffer,
     first: int,
     second: int,
-) -> float:
+) -> Any:
     """Sum the product of two features, each less its mean, over the template's interior.
 
     With a mask, `interior` is 1 at the pixels whose neighbours are all used.

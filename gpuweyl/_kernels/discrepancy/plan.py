@@ -102,7 +102,8 @@ def build_plan(geometry: Geometry, table_strides: Triple, image_strides: Triple)
     if not needs_taps and not geometry.few_cells:
         quarters = [_boxes([c[:2], _halves(*c[2:4]), _halves(*c[4:])]) for c in _boxes(edges)]
 
-    records, taps = [], []
+    records: list[list[Any]] = []
+    taps: list[int] = []
     for group in [whole, whole, *unions, *cells, *quarters]:
         for box in group:
             inside = used[box[0] : box[1], box[2] : box[3], box[4] : box[5]]

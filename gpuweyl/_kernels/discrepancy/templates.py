@@ -3,6 +3,8 @@
 A *team* of threads shares one template: a GPU block, or a single CPU thread.
 """
 
+from typing import Any
+
 from gpuweyl._kernels.discrepancy.pixel_norm import add_moments, add_spread, float_unit
 from gpuweyl._kernels.discrepancy.plan import (
     ANCHOR_X,
@@ -156,7 +158,7 @@ def _integrate(
     barrier()
 
 
-def _rectangle(work: Buffer, top: int, bottom: int, left: int, right: int) -> float:
+def _rectangle(work: Buffer, top: int, bottom: int, left: int, right: int) -> Any:
     lower = work[bottom + right] - work[bottom + left]
     return lower - (work[top + right] - work[top + left])
 

@@ -7,11 +7,13 @@ from gpuweyl.discrepancy.match import Match
 from gpuweyl.discrepancy.measures import misalignment, similarity
 from gpuweyl.discrepancy.norms import discrepancy_norm, integral_image
 from gpuweyl.discrepancy.search import find_all, find_template
+from gpuweyl.registration import Registration, register, stabilize
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Match",
+    "Registration",
     "discrepancy_map",
     "discrepancy_norm",
     "find_all",
@@ -21,6 +23,8 @@ __all__ = [
     "io",
     "misalignment",
     "plot",
+    "register",
     "set_num_threads",
     "similarity",
+    "stabilize",
 ]

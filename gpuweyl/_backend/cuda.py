@@ -103,7 +103,12 @@ def _compiled(kernel: Callable[..., None], variant: NamedTuple) -> Any:
 
     # The built-in min and max would test for NaN at every step; abs is not known to the compiler.
     primitives = {"max": cupy.fmax, "min": cupy.fmin, "abs": cupy.absolute, "sqrt": cupy.sqrt}
-    primitives |= {"floor": cupy.floor, "barrier": jit.syncthreads, "SCRATCH_STRIDE": BLOCK}
+    primitives |= {
+        "floor": cupy.floor,
+        "rint": cupy.rint,
+        "barrier": jit.syncthreads,
+        "SCRATCH_STRIDE": BLOCK,
+    }
 
     def scratch_start() -> Any:
         return cupy.int32(jit.threadIdx.x)

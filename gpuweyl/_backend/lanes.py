@@ -74,7 +74,7 @@ def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -
     if isinstance(old, types.Float) and isinstance(new, types.Float):
         name = "fpext" if new.bitwidth > old.bitwidth else "fptrunc"
     elif isinstance(old, types.Float):
-        name = "fptosi"
+        name = "fptosi" if new.signed else "fptoui"
     elif isinstance(new, types.Float):
         name = "sitofp" if old.signed else "uitofp"
     else:
@@ -223,6 +223,44 @@ def _load_first(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     return builder.load(result)
 
 
+@_primitive("load_even", lambda array, *_: Lanes(array.dtype))
+def _load_even(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    at, count = (context.cast(builder, values[i], kinds[i], types.intp) for i in (1, 2))
+    spanned, halves = builder.sub(builder.add(count, count), count.type(1)), []
+    for skip in at.type(0), at.type(COUNT):
+        half = values[0], builder.add(at, skip), builder.sub(spanned, skip)
+        halves.append(_load_first(context, builder, (kinds[0], types.intp, types.intp), half))
+    return _shuffle(builder, *halves, list(range(0, 2 * COUNT, 2)))
+
+
+@_primitive("gather", lambda array, _: Lanes(array.dtype))
+def _gather(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    result = context.get_value_type(Lanes(kinds[0].dtype))(None)
+    for position in map(_INDEX, range(COUNT)):
+        address = builder.gep(values[0], [builder.extract_element(values[1], position)])
+        result = builder.insert_element(result, builder.load(address), position)
+    return result
+
+
+@_primitive("lane_numbers", lambda: Lanes(types.int32))
+def _lane_numbers(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    return ir.VectorType(_INDEX, COUNT)(list(range(COUNT)))
+
+
+@_primitive("store_first", lambda *_: types.none)
+def _store_first(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    address, alignment = _vector_at(context, builder, kinds, values)
+    value = _convert(context, builder, values[2], kinds[2], Lanes(kinds[0].dtype))
+    whole = builder.icmp_signed(">=", values[3], values[3].type(COUNT))
+    with builder.if_else(whole, likely=True) as (full, partial):
+        with full:
+            builder.store(value, address, align=alignment)
+        with partial, cgutils.for_range(builder, values[3]) as loop:
+            target = builder.gep(builder.bitcast(address, values[0].type), [loop.index])
+            builder.store(builder.extract_element(value, loop.index), target)
+    return context.get_dummy_value()
+
+
 @_primitive("store", lambda *_: types.none)
 def _store(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     address, alignment = _vector_at(context, builder, kinds, values)
@@ -312,6 +350,7 @@ _define_extreme("min", "<")
 _define_unary("abs", "fabs")
 _define_unary("sqrt", "sqrt")
 _define_unary("floor", "floor")
+_define_unary("rint", "rint")
 
 
 @_primitive("inverse_sqrt", _common)

@@ -34,3 +34,9 @@ def warp_running_sum(value: Any) -> Any:
         if warp_lane() >= 1 << bit:
             value += before
     return value
+
+
+def warp_sum(value: Any) -> Any:
+    for bit in jit.range(5, unroll=True):
+        value += jit.shfl_xor_sync(_EVERY_LANE, value, 1 << bit)
+    return value

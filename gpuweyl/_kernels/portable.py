@@ -28,6 +28,7 @@ float32: Any = np.float32
 float64: Any = np.float64
 sqrt: Any = np.sqrt
 floor: Any = np.floor
+rint: Any = np.rint
 
 # For CPU drivers only.
 address: Any = None  # address(array) or address(array, row): a `Buffer` without bounds checks
@@ -44,6 +45,23 @@ def load(array: Buffer, at: int) -> Lanes:
 def load_first(array: Buffer, at: int, count: int) -> Lanes:
     """Like `load`, but lanes from `count` on read no memory and get zero."""
     return array[at]
+
+
+def load_even(array: Buffer, at: int, count: int) -> Lanes:
+    """Like `load_first`, but lane k gets `array[at + 2 * k]`."""
+    return array[at]
+
+
+def gather(array: Buffer, at: Lanes) -> Lanes:
+    return array[at]
+
+
+def lane_numbers() -> Lanes:
+    return 0
+
+
+def store_first(array: Buffer, at: int, value: Lanes, count: int) -> None:
+    array[at] = value
 
 
 def store(array: Buffer, at: int, value: Lanes) -> None:

@@ -13,7 +13,13 @@ from gpuweyl._backend.arrays import Shape, broadcast_batches
 from gpuweyl._kernels.discrepancy.job import MOST_TEMPLATE_PIXELS
 from gpuweyl._kernels.discrepancy.plan import Geometry
 from gpuweyl.discrepancy.norms import KINDS
-from gpuweyl.discrepancy.patterns import Layout, as_integer, require_choice, require_layout
+from gpuweyl.discrepancy.patterns import (
+    Layout,
+    as_integer,
+    common_channel_axis,
+    require_choice,
+    require_layout,
+)
 
 NORMALIZATIONS = ("contrast", "mean", "none")
 Cells: TypeAlias = int | Sequence[int] | Literal["auto"]
@@ -63,11 +69,7 @@ def checked_options(
         raise ValueError(f"ndim is {ndim}; pass 1, 2 or 3")
     if as_integer("probe_step", probe_step) < 1:
         raise ValueError(f"probe_step is {probe_step}; pass 1 or more")
-    if channel_axis is not None and as_integer("channel_axis", channel_axis) >= 0:
-        # Where the batches differ in rank, it counts in the array that has it beside the pixels.
-        ranks = [len(shape) for shape, _ in (image, template) if channel_axis < len(shape)]
-        from_end = [channel_axis - rank for rank in ranks] or [channel_axis]
-        channel_axis = min(from_end, key=lambda axis: axis not in (-1, -1 - ndim))
+    channel_axis = common_channel_axis(channel_axis, ndim, len(image[0]), len(template[0]))
     outer = require_layout("image", image[0], ndim, channel_axis)
     inner = require_layout("template", template[0], ndim, channel_axis)
     _require_match(outer, inner, must_fit)

@@ -105,6 +105,14 @@ def require_layout(name: str, shape: Shape, ndim: int | None, channel_axis: int 
     return Layout(name, shape, others[:-ndim], shape[axis], others[-ndim:], axis - len(shape))
 
 
+def common_channel_axis(channel_axis: int | None, ndim: int, *ranks: int) -> int | None:
+    """Where batches differ in rank, the axis counts in the array that has it beside the pixels."""
+    if channel_axis is None or as_integer("channel_axis", channel_axis) < 0:
+        return channel_axis
+    from_end = [channel_axis - rank for rank in ranks if channel_axis < rank] or [channel_axis]
+    return min(from_end, key=lambda axis: axis not in (-1, -1 - ndim))
+
+
 def as_integer(name: str, value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise TypeError(f"{name} is {value!r}; pass an integer")

@@ -1,0 +1,157 @@
+"""Read a source image where a transform takes a run of target pixels.
+
+A transform is a flat 3 × 4 matrix over (z, y, x, 1), in which z is only ever shifted. A field is a
+flat (rows, columns, 2) grid of displacements at the centres of equal blocks of the target.
+"""
+
+from typing import Any
+
+from gpuweyl._kernels.portable import (
+    LANES,
+    Buffer,
+    Lanes,
+    fill,
+    float64,
+    floor,
+    gather,
+    int32,
+    lane_numbers,
+    load_first,
+    minus_product,
+)
+from gpuweyl._kernels.resampling.variant import (
+    FIELD,
+    GRID,
+    REFLECT,
+    SHIFT,
+    SOURCE,
+    TAPS,
+    TARGET,
+    VOLUME,
+    Real,
+)
+
+_FAR = 2.0**29  # coordinates are kept where int32 holds them
+
+
+def locate(matrix: Buffer, field: Buffer, sizes: Buffer, y: int, x: Lanes) -> tuple[Lanes, Lanes]:
+    """The source's row and column for the target's."""
+    row, column = float64(y), float64(x)
+    down = column * matrix[6] + (row * matrix[5] + matrix[7])
+    across = column * matrix[10] + (row * matrix[9] + matrix[11])
+    if FIELD:
+        rows, columns = sizes[GRID + 1], sizes[GRID + 2]
+        top, lower = _between_centres(row, rows, sizes[TARGET + 1])
+        left, righter = _between_centres(column, columns, sizes[TARGET + 2])
+        at = (left + top * columns) * 2
+        below, beside = 2 * columns * min(rows - 1, 1), 2 * min(columns - 1, 1)
+        down += _bilinear(field, at, below, beside, lower, righter)
+        across += _bilinear(field, at + 1, below, beside, lower, righter)
+    return down, across
+
+
+def is_inside(position: Lanes, size: int) -> Lanes:
+    """Whether it falls on the image's pixels, which reach half a step past their centres."""
+    return (position >= float64(-0.5001)) & (position <= float64(size) - float64(0.4999))
+
+
+def sample(
+    image: Buffer, matrix: Buffer, field: Buffer, sizes: Buffer, z: int, y: int, x: int, count: int
+) -> Lanes:
+    """The source's values for `count` target pixels from (z, y, x) on."""
+    if VOLUME:
+        first, fraction = _split(float64(z) + matrix[3])
+        total, plane = fill(Real(0)), sizes[SOURCE + 1] * sizes[SOURCE + 2]
+        for tap in range(TAPS):
+            start = _border(first + tap, sizes[SOURCE]) * plane
+            total += _sample_slice(image, start, matrix, field, sizes, y, x, count) * _weight(
+                tap, fraction
+            )
+        return total
+    else:
+        return _sample_slice(image, 0, matrix, field, sizes, y, x, count)
+
+
+def _sample_slice(
+    image: Buffer,
+    start: int,
+    matrix: Buffer,
+    field: Buffer,
+    sizes: Buffer,
+    y: int,
+    x: int,
+    count: int,
+) -> Lanes:
+    height, width, total = sizes[SOURCE + 1], sizes[SOURCE + 2], fill(Real(0))
+    if SHIFT:
+        rows_up, lower = _split(matrix[7])
+        columns_left, righter = _split(matrix[11])
+        left = x + columns_left
+        if left >= 0 and left + min(count, LANES) + TAPS - 1 <= width:
+            for i in range(TAPS):
+                at = start + _border(y + rows_up + i, height) * width + left
+                line = fill(Real(0))
+                for j in range(TAPS):
+                    line = minus_product(
+                        line, Real(load_first(image, at + j, count)), _weight(j, righter)
+                    )
+                total = minus_product(total, line, _weight(i, lower))
+            return total
+
+    down, across = locate(matrix, field, sizes, y, lane_numbers() + x)
+    tops, lowers = _split(down)
+    lefts, righters = _split(across)
+    for i in range(TAPS):
+        rows = _border(tops + i, height) * width + start
+        line = fill(Real(0))
+        for j in range(TAPS):
+            pixels = Real(gather(image, rows + _border(lefts + j, width)))
+            line = minus_product(line, pixels, _weight(j, righters))
+        total = minus_product(total, line, _weight(i, lowers))
+    return total
+
+
+def _split(position: Any) -> tuple[Any, Any]:
+    """The first tap's index, and how far past a pixel the position is."""
+    position = min(max(position, float64(-_FAR)), float64(_FAR))
+    if TAPS == 1:
+        position += float64(0.5)
+    below = floor(position)
+    return int32(int32(below) - (TAPS - 1) // 2), Real(position - below)
+
+
+def _weight(tap: int, t: Any) -> Any:
+    """Nearest, linear, or Keys' cubic with a = -1/2, which reproduces quadratics."""
+    one, half = Real(1), Real(0.5)
+    if TAPS == 1:
+        return t * Real(0) + one
+    if TAPS == 2:
+        return t if tap == 1 else one - t
+    near = t if tap < 2 else one - t
+    if tap == 0 or tap == 3:
+        return near * (near - one) * (one - near) * half
+    return one + near * near * (near * Real(1.5) - Real(2.5))
+
+
+def _border(index: Any, size: int) -> Any:
+    if REFLECT:
+        period = float64(2 * size)
+        index = int32(float64(index) - floor((float64(index) + float64(0.5)) / period) * period)
+        index = int32(min(index, 2 * size - 1 - index))
+    return int32(min(max(index, 0), size - 1))
+
+
+def _between_centres(position: Any, count: int, size: int) -> tuple[Any, Any]:
+    """The block centre before a pixel and how far on it is; past the outer ones, beyond 0 or 1."""
+    place = (position + float64(0.5)) * (float64(count) / float64(size)) - float64(0.5)
+    before = max(min(floor(place), float64(count - 2)), float64(0))
+    return int32(before), place - before
+
+
+def _bilinear(
+    field: Buffer, at: Lanes, below: int, beside: int, lower: Any, righter: Lanes
+) -> Lanes:
+    left, right = gather(field, at), gather(field, at + beside)
+    left += (gather(field, at + below) - left) * lower
+    right += (gather(field, at + (below + beside)) - right) * lower
+    return left + (right - left) * righter

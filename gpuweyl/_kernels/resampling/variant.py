@@ -1,0 +1,23 @@
+"""The compile-time constants of the resampling kernels, and the fields of their `sizes` array."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Variant(NamedTuple):
+    TAPS: int = 4  # pixels that one interpolation reads along an axis
+    SHIFT: bool = True  # the transform is a translation, so rows are read whole
+    FIELD: bool = False  # a grid of further displacements is added
+    VOLUME: bool = False
+    MASKED: bool = False
+    REFLECT: bool = False  # at the borders; otherwise the edge repeats
+    INTEGER: bool = False  # a warp's output is rounded and clipped
+    Real: Any = np.float32
+    Pixel: Any = np.float32  # a warp's output
+
+
+TAPS, SHIFT, FIELD, VOLUME, MASKED, REFLECT, INTEGER, Real, Pixel = Variant()
+
+# Each is the first of three values, for z, y and x.
+SOURCE, TARGET, GRID, BLOCKS = 0, 3, 6, 9

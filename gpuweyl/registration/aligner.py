@@ -1,0 +1,272 @@
+"""Align frames with prepared references: search, refine from coarse to fine, judge, and retry."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuweyl._backend.arrays import Array, Place, Shape, to_host
+from gpuweyl._kernels.resampling import launch
+from gpuweyl._kernels.resampling.launch import Transforms
+from gpuweyl.registration import fields, models, pyramids, refinement
+from gpuweyl.registration.basins import Patches
+from gpuweyl.registration.blocks import Blocks, Sums
+from gpuweyl.registration.pyramids import Frames
+
+_BLOCK = {2: 32, 3: 16}  # pixels of any level, unless that would leave too few blocks
+_FEWEST_BLOCKS = {2: 8, 3: 4}
+_SMALLEST_BLOCK = 5
+_ANGLE_STEP = 15  # patches stand being turned by half of this and more
+_MOST_STEPS = 12
+# A step shorter than this, in pixels of its level, is the level's last.
+_COARSE_ENOUGH, _FINE_ENOUGH = 0.35, 0.04
+
+
+class Settings(NamedTuple):
+    model: str
+    max_shift: np.ndarray[Any, Any] | None
+    max_angle: float
+    block_size: int
+    mask: np.ndarray[Any, Any] | None
+
+
+class Aligned(NamedTuple):
+    matrices: Array
+    fields: Array | None
+    distances: Array
+    ok: Array
+
+
+class Aligner:
+    def __init__(
+        self, place: Place, references: Array, moving_shape: Shape, settings: Settings
+    ) -> None:
+        self._place, self._settings, self._moving_shape = place, settings, moving_shape
+        self._shape = shape = tuple(references.shape[1:])
+        self._ndim, self._centre = len(shape), (np.array(shape) - 1) / 2
+        self._model = "translation" if settings.model == "piecewise" else settings.model
+        self._turning = self._model != "translation"
+        used = shape if settings.mask is None else np.ptp(np.argwhere(settings.mask), axis=0) + 1
+        common = tuple(np.minimum(used, moving_shape).tolist())
+        least = 20 if self._ndim == 3 else 56 if self._turning else 40
+        self._steps = pyramids.choose_steps(common, least, self._turning)
+        self._factors = [
+            tuple(f.tolist()) for f in np.cumprod([(1,) * self._ndim, *self._steps], axis=0)
+        ]
+        self._prepare(references)
+        self._blocks = functools.cache(self._make_blocks)
+        self._patches = functools.cache(self._make_patches)
+
+    def align(self, grey: Array, references: np.ndarray[Any, Any]) -> Aligned:
+        """Align each frame with the reference that `references` gives for it."""
+        place, xp, count = self._place, self._place.xp, grey.shape[0]
+        frames = pyramids.build_frames(place, grey, self._steps)
+        choices = np.stack([np.arange(count), references], axis=1)
+        matrices, ok = models.identities(place, count, self._ndim), place.full(count, False, bool)
+        pending = np.flatnonzero(
+            to_host(frames.usable & xp.take(self.usable, place.upload(references)))
+        )
+        for level, angle in self._attempts():
+            if not pending.size:
+                break
+            found, good = self._attempt(frames, choices[pending], level, angle)
+            matrices = _merge(
+                place,
+                matrices,
+                pending,
+                xp.where(good[:, None, None], found, models.identities(place, 1, self._ndim)),
+            )
+            ok = _merge(place, ok, pending, good)
+            pending = pending[~to_host(good)]
+
+        transforms = Transforms(matrices, None, not self._turning)
+        if self._settings.model == "piecewise":
+            transforms = self._bend(frames, choices, transforms, np.flatnonzero(to_host(ok)))
+        level = min(1, len(self._steps))
+        blocks, sums = self._measure(frames, level, transforms, choices)
+        distances = refinement.distance(blocks, sums, place.upload(references))
+        return Aligned(matrices, transforms.fields, distances, ok)
+
+    def _attempts(self) -> list[tuple[int, float]]:
+        """The smallest level first. Fine textures need larger ones, and far turns a head start."""
+        top = len(self._steps)
+        turns = round(self._settings.max_angle / _ANGLE_STEP - 0.25) if self._turning else 0
+        angles = [sign * _ANGLE_STEP * i for i in range(1, turns + 1) for sign in (1, -1)]
+        # Searching a whole large image again for every bad frame would cost too much.
+        small = [
+            level
+            for level in range(top)
+            if math.prod(self._shape) / math.prod(self._factors[level]) <= 2**19
+        ]
+        return [
+            (top, 0),
+            *itertools.product([top], angles),
+            *itertools.product(reversed(small), [0]),
+        ]
+
+    def _attempt(
+        self, frames: Frames, choices: np.ndarray[Any, Any], start: int, angle: float
+    ) -> tuple[Array, Array]:
+        place, xp = self._place, self._place.xp
+        items, references = (place.upload(column) for column in choices.T)
+        chosen = Frames(
+            [xp.take(frames.levels[start], items, axis=0)],
+            xp.take(frames.scalings, items, axis=0),
+            None,
+        )
+        matrices = self._patches(start).locate(
+            pyramids.normalised(place, chosen, 0), references, angle
+        )
+        matrices = models.nearest(place, matrices, self._model, self._centre)
+        sureness = None
+        for level in range(start, -1, -1):
+            active = np.arange(len(choices))
+            for _ in range(_MOST_STEPS):
+                some = xp.take(matrices, place.upload(active), axis=0)
+                blocks, sums = self._measure(
+                    frames, level, Transforms(some, None, not self._turning), choices[active]
+                )
+                some, moved = refinement.step(
+                    blocks, sums, place.upload(choices[active, 1]), some, self._model
+                )
+                matrices = _merge(place, matrices, active, some)
+                active = active[to_host(moved) > (_COARSE_ENOUGH if level else _FINE_ENOUGH)]
+                if not active.size:
+                    break
+        sureness = self._judge(frames, choices, matrices, min(1, start))
+        good = sureness >= 1
+        if (limit := self._settings.max_shift) is not None:
+            shifts = xp.abs(models.shifts_at(place, matrices, self._centre))
+            good &= xp.all(shifts <= place.upload(limit + 0.5), axis=1)
+        return matrices, good
+
+    def _judge(
+        self, frames: Frames, choices: np.ndarray[Any, Any], matrices: Array, level: int
+    ) -> Array:
+        blocks, sums = self._measure(
+            frames, level, Transforms(matrices, None, not self._turning), choices
+        )
+        aside = np.eye(self._ndim + 1)
+        aside[:-1, -1] = np.divide(self._shape, blocks.counts) * [0.4, 0.6, -0.5][-self._ndim :]
+        decoys = Transforms(matrices @ self._place.upload(aside), None, not self._turning)
+        _, decoy = self._measure(frames, level, decoys, choices)
+        return refinement.verdict(blocks, sums, decoy, self._place.upload(choices[:, 1]))
+
+    def _bend(
+        self,
+        frames: Frames,
+        choices: np.ndarray[Any, Any],
+        transforms: Transforms,
+        good: np.ndarray[Any, Any],
+    ) -> Transforms:
+        place, xp = self._place, self._place.xp
+        grid = tuple(max(1, round(size / self._settings.block_size)) for size in self._shape)
+        bends = place.full((len(choices), *grid, 2), 0, np.float64)
+        for level in range(len(self._steps), -1, -1):
+            if level and min(np.divide(self._shape, grid) / self._factors[level]) < _SMALLEST_BLOCK:
+                continue
+            active = good
+            for _ in range(_MOST_STEPS // 2):
+                if not active.size:
+                    break
+                matrices, some = (
+                    xp.take(a, place.upload(active), axis=0) for a in (transforms.matrices, bends)
+                )
+                blocks, sums = self._measure(
+                    frames, level, Transforms(matrices, some, True), choices[active], grid
+                )
+                some, moved = fields.improve(blocks, sums, place.upload(choices[active, 1]), some)
+                bends = _merge(place, bends, active, some)
+                active = active[to_host(moved) > _FINE_ENOUGH]
+        return transforms._replace(fields=bends)
+
+    def _measure(
+        self,
+        frames: Frames,
+        level: int,
+        transforms: Transforms,
+        choices: np.ndarray[Any, Any],
+        grid: Shape | None = None,
+    ) -> tuple[Blocks, Sums]:
+        blocks, taps = self._blocks(level, grid), 2 if level else 4
+        return blocks, blocks.measure(
+            frames.levels[level], frames.scalings, transforms, self._place.upload(choices), taps
+        )
+
+    def _prepare(self, references: Array) -> None:
+        """Each level of the references, normalised, with masked pixels filled from their neighbours."""
+        place, xp, mask = self._place, self._place.xp, self._settings.mask
+        self._masks: list[Array | None] = [None] * len(self._factors)
+        frames = pyramids.build_frames(place, references, self._steps if mask is None else [])
+        self.usable = frames.usable
+        self._references = [
+            pyramids.normalised(place, frames, i) for i in range(len(frames.levels))
+        ]
+        if mask is not None:
+            weight = place.upload(mask[None], "float32")
+            weighted, self._references = self._references[0] * weight, []
+            for level, step in enumerate([None, *self._steps]):
+                if step:
+                    weight, weighted = (
+                        launch.shrink(place, array, step) for array in (weight, weighted)
+                    )
+                nearby = pyramids.smoothed(place, weighted) / (
+                    pyramids.smoothed(place, weight) + 1e-6
+                )
+                self._references.append(xp.where(weight > 0, weighted / (weight + 1e-12), nearby))
+                self._masks[level] = place.cast(weight >= xp.max(weight) * 0.4, "float32")
+
+    def _make_blocks(self, level: int, grid: Shape | None) -> Blocks:
+        references, ndim = self._references[level], self._ndim
+        common = np.minimum(self._shape, self._moving_shape) / self._factors[level]
+        sizes = np.clip(common / _FEWEST_BLOCKS[ndim], _SMALLEST_BLOCK, _BLOCK[ndim])
+        counts = grid or tuple(
+            np.maximum(1, np.round(references.shape[1:] / sizes)).astype(int).tolist()
+        )
+        return Blocks(
+            self._place, references, self._masks[level], counts, self._factors[level], PASSES
+        )
+
+    def _make_patches(self, level: int) -> Patches:
+        shape, moving, limit = (
+            np.array(self._shape),
+            np.array(self._moving_shape),
+            self._settings.max_shift,
+        )
+        if limit is None:
+            spare = np.minimum(shape, moving) / 4 + 1
+            reach = np.array(
+                [np.minimum(moving - shape, 0) - spare, np.maximum(moving - shape, 0) + spare]
+            )
+        else:
+            reach = np.array([-np.minimum(limit, shape), np.minimum(limit, moving)])
+        if self._turning:
+            reach += np.outer([-1, 1], 0.1 * shape[::-1])  # a turn moves the outer patches further
+        mask, factors = self._masks[level], self._factors[level]
+        coverage = None if mask is None else to_host(mask)[0]
+        return Patches(
+            self._place,
+            self._references[level],
+            coverage,
+            tuple(moving // factors),
+            factors,
+            reach,
+            self._turning,
+        )
+
+
+PASSES = 1
+
+
+def _merge(place: Place, whole: Array, indices: np.ndarray[Any, Any], part: Array) -> Array:
+    """`whole` with the rows at the ascending `indices` replaced; the array API has no scatter."""
+    count = whole.shape[0]
+    if len(indices) == count:
+        return part
+    order = np.arange(count)
+    order[indices] = count + np.arange(len(indices))
+    return place.xp.take(place.xp.concat([whole, part]), place.upload(order), axis=0)

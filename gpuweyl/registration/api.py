@@ -1,0 +1,210 @@
+"""`register`: check the arguments, and feed the frames to an aligner a chunk at a time."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpuweyl._backend.arrays import (
+    Array,
+    Place,
+    adopt,
+    broadcast_batches,
+    require_finite,
+    to_host,
+)
+from gpuweyl._backend.cuda import on_input_device
+from gpuweyl._kernels.resampling.launch import MOST_PIXELS
+from gpuweyl.discrepancy.patterns import (
+    Layout,
+    as_integer,
+    common_channel_axis,
+    require_choice,
+    require_layout,
+)
+from gpuweyl.discrepancy.pixels import checked_masks
+from gpuweyl.registration import lazy, models
+from gpuweyl.registration.aligner import Aligned, Aligner, Settings
+from gpuweyl.registration.pyramids import to_grey
+from gpuweyl.registration.result import Registration
+
+SMALLEST_SIDE = 8
+# Pixels at once. A CPU wants them near its cache, and a GPU wants few launches.
+_CHUNK = {"cpu": 2**24, "cuda": 2**27}
+_MOST_FRAMES = 2048  # small frames' searches take more memory than their pixels
+
+
+@on_input_device
+def register(
+    reference: Array,
+    moving: Array,
+    *,
+    model: str = "translation",
+    max_shift: Any = None,
+    max_angle: float = 20,
+    block_size: int = 32,
+    mask: Array | None = None,
+    ndim: int = 2,
+    channel_axis: int | None = None,
+) -> Registration:
+    """Find the transforms that align images with a reference, to a fraction of a pixel.
+
+    Patches of the reference are found by the discrepancy search and vote on a transform, which
+    robust least squares then refines. Gain and offset may differ, also across the image.
+
+    Parameters
+    ----------
+    reference : array of shape (..., h, w)
+    moving : array of shape (..., H, W)
+        Leading axes are batches, and broadcast. A Dask array gives lazy results.
+    model : {"translation", "rigid", "similarity", "affine", "piecewise"}, optional
+        "piecewise" is a translation plus a smooth field of block shifts.
+    max_shift : float or one per axis, optional
+        The largest shift to accept. By default a quarter of the image is searched, plus any
+        difference in size.
+    max_angle : float, optional
+        How far, in degrees, to look for the rotation of the models that have one.
+    block_size : int, optional
+        The spacing of the field of "piecewise", in pixels.
+    mask : boolean array of shape (h, w), optional
+        True for the reference's pixels that count.
+    ndim : {2, 3}, optional
+        Volumes can only be translated.
+    channel_axis : int, optional
+        The axis of colour channels, whose mean is aligned.
+
+    Returns
+    -------
+    Registration
+        A frame that is blank, unrelated or not finite gets ``ok=False``, and the rest go on.
+
+    Examples
+    --------
+    >>> scene = np.random.default_rng(0).integers(0, 256, (80, 80), dtype=np.uint16)
+    >>> result = register(scene[8:72, 8:72], scene[13:77, 5:69])
+    >>> result.shift.round(1), bool(result.ok)
+    (array([ 5., -3.]), True)
+    """
+    options: dict[str, Any] = {"model": model, "max_shift": max_shift, "max_angle": max_angle}
+    options |= {"block_size": block_size, "mask": mask, "ndim": ndim, "channel_axis": channel_axis}
+    if lazy.is_lazy(moving):
+        return lazy.register(register, Registration, reference, moving, options)
+    for name, value in ("reference", reference), ("moving", moving):
+        if value is None:
+            raise TypeError(f"{name} is None; pass an array (did reading its file fail?)")
+    place, (reference, moving, mask) = adopt(reference=reference, moving=moving, mask=mask)
+    if place.target is None:
+        raise TypeError(f"moving is on {place.device}; pass arrays that are on the CPU or on CUDA")
+    fixed, loose = _layouts(reference, moving, ndim, channel_axis)
+    settings = _settings(fixed, model, max_shift, max_angle, block_size, mask)
+    batch = broadcast_batches(reference=fixed.batch, moving=loose.batch)
+    references = _checked_references(place, fixed, reference, settings.mask)
+    if not batch:
+        require_finite("moving", moving)
+    frames = loose.arrange(place, moving)
+    reference_of, frame_of = (
+        np.broadcast_to(np.arange(math.prod(own)).reshape(own), batch).ravel()
+        for own in (fixed.batch, loose.batch)
+    )
+
+    pixels = math.prod(loose.spatial) + math.prod(fixed.spatial) * (8 if fixed.batch else 0)
+    size = min(max(1, _CHUNK[place.target] // pixels), _MOST_FRAMES)
+    parts: list[Aligned] = []
+    held = aligner = None
+    with np.errstate(all="ignore"):  # frames that are not finite are flagged instead
+        for start in range(0, len(frame_of), size):
+            needed, chosen = np.unique(reference_of[start : start + size], return_inverse=True)
+            if aligner is None or not np.array_equal(needed, held):
+                grey = to_grey(place, _pick(place, references, needed))
+                held, aligner = needed, Aligner(place, grey, loose.spatial, settings)
+            grey = to_grey(place, _pick(place, frames, frame_of[start : start + size]))
+            parts.append(aligner.align(grey, chosen))
+
+    def joined(arrays: tuple[Array, ...]) -> Array:
+        if arrays[0] is None:
+            return None
+        return place.export(place.reshape(place.xp.concat(arrays), batch + arrays[0].shape[1:]))
+
+    matrix, field, distance, ok = map(joined, zip(*parts, strict=True))
+    return Registration.from_matrices(
+        matrix, fixed.spatial, moving_shape=loose.spatial, field=field, ok=ok, distance=distance
+    )
+
+
+def _pick(place: Place, items: Array, indices: np.ndarray[Any, Any]) -> Array:
+    if np.all(np.diff(indices) == 1):
+        return items[int(indices[0]) : int(indices[-1]) + 1, ...]
+    return place.xp.take(items, place.upload(indices), axis=0)
+
+
+def _layouts(
+    reference: Array, moving: Array, ndim: int, channel_axis: int | None
+) -> tuple[Layout, Layout]:
+    if as_integer("ndim", ndim) not in (2, 3):
+        raise ValueError(f"ndim is {ndim}; pass 2 or 3")
+    channel_axis = common_channel_axis(channel_axis, ndim, moving.ndim, reference.ndim)
+    fixed = require_layout("reference", reference.shape, ndim, channel_axis)
+    loose = require_layout("moving", moving.shape, ndim, channel_axis)
+    for layout in fixed, loose:
+        if min(layout.spatial[-2:]) < SMALLEST_SIDE or math.prod(layout.spatial) > MOST_PIXELS:
+            raise ValueError(
+                f"{layout.name} has shape {layout.shape}; registration needs at least "
+                f"{SMALLEST_SIDE} pixels along rows and columns, and at most {MOST_PIXELS:,} in all"
+            )
+    return fixed, loose
+
+
+def _settings(
+    layout: Layout,
+    model: str,
+    max_shift: Any,
+    max_angle: float,
+    block_size: int,
+    mask: Array | None,
+) -> Settings:
+    require_choice("model", model, models.MODELS)
+    ndim, limit = len(layout.spatial), None
+    if ndim == 3 and model != "translation":
+        raise ValueError(f"model is {model!r}, but volumes can only be translated")
+    if max_shift is not None:
+        limit = to_host(adopt(max_shift=max_shift)[1][0]).astype(float)
+        if limit.shape not in ((), (ndim,)) or not np.all(limit >= 0):
+            raise ValueError(
+                f"max_shift is {max_shift!r}; pass one distance of at least 0, or {ndim} of them"
+            )
+        limit = np.broadcast_to(limit, ndim)
+    if not 0 <= max_angle <= 180:
+        raise ValueError(f"max_angle is {max_angle}; pass degrees from 0 to 180")
+    if as_integer("block_size", block_size) < SMALLEST_SIDE:
+        raise ValueError(f"block_size is {block_size}; pass at least {SMALLEST_SIDE}")
+    if mask is not None:
+        mask = checked_masks(mask, layout._replace(batch=()))[0].reshape(layout.spatial)
+        if min(np.ptp(np.argwhere(mask), axis=0)[-2:]) < SMALLEST_SIDE - 1:
+            raise ValueError(
+                f"mask leaves under {SMALLEST_SIDE} rows or columns; make more of it True"
+            )
+    return Settings(
+        model, limit, max_angle, block_size, None if mask is None or mask.all() else mask
+    )
+
+
+def _checked_references(
+    place: Place, layout: Layout, reference: Array, mask: np.ndarray[Any, Any] | None
+) -> Array:
+    """(count, channels, *spatial), with a used pixel in the place of each unused one."""
+    xp, values = place.xp, layout.arrange(place, reference)
+    first = (
+        (0,) * len(layout.spatial) if mask is None else np.unravel_index(mask.argmax(), mask.shape)
+    )
+    anchor = values[(slice(None), slice(None), *(slice(int(i), int(i) + 1) for i in first))]
+    if mask is not None:
+        values = xp.where(place.upload(mask), values, anchor)
+    if not layout.batch:
+        require_finite("reference", layout.restore(place, values))
+        if xp.all(values == anchor):
+            raise ValueError(
+                "reference is constant, so nothing can be aligned with it; pass one with some detail"
+            )
+    return values

@@ -25,10 +25,11 @@ class Problem(NamedTuple):
     images: Array  # their values are checked a job at a time
     templates: Array
     masks: np.ndarray[Any, Any] | None  # on the host: one for all templates, or one for each
+    posed: bool = False  # whether the templates and their masks will be turned or scaled
 
     def jobs(self) -> Iterator[tuple[Job, np.ndarray[Any, Any]]]:
         """Each job, with the places of its pairs in the flattened batch."""
-        place, options, (_, partners, slots), _, _, masks = self
+        place, options, (_, partners, slots), _, _, masks, posed = self
         count, each = partners.shape
         pair_size = math.prod(self.images.shape[1:]) + 4 * math.prod(self.templates.shape[1:])
         columns = min(each, JOB_SIZE // pair_size or 1)
@@ -39,8 +40,14 @@ class Problem(NamedTuple):
 
         for top in range(0, count, rows):
             items = slice(top, min(top + rows, count))
+            # A turned or scaled mask reaches other pixels than the given one, so all count.
             images, extremes = pixels.checked_images(
-                place, options.image, self.images, items, masks, options.normalize
+                place,
+                options.image,
+                self.images,
+                items,
+                None if posed else masks,
+                options.normalize,
             )
             for left in range(0, each, columns):
                 block = items, slice(left, left + columns)
@@ -106,6 +113,5 @@ def pose_problem(
     masks = None if mask is None else pixels.checked_masks(mask, options.template)
     templates = options.template.arrange(place, template, 3)
     templates = pixels.checked_templates(place, options.template, templates, masks, normalize)
-    return Problem(
-        place, options, pairing, options.image.arrange(place, image, 3), templates, masks
-    )
+    images = options.image.arrange(place, image, 3)
+    return Problem(place, options, pairing, images, templates, masks, posed=not must_fit)

@@ -61,6 +61,14 @@ def test_a_mask_turns_with_its_template():
     assert match.score > 0.9
 
 
+@pytest.mark.parametrize(("size", "options"), [(24, {"scales": [0.5]}), (60, {"angles": [180]})])
+def test_nan_under_a_posed_mask_is_refused(size, options):
+    image, mask = CAT[:size, :size].astype("f4"), np.ones(PART.shape, bool)
+    image[0, 0], mask[0, 0] = np.nan, False
+    with pytest.raises(ValueError, match=r"image has nan at \(0, 0\)"):
+        gw.find_template(image, PART, mask=mask, **options)
+
+
 def test_find_all_gives_one_match_for_each_turned_copy():
     image = np.hstack([posed(angle, 1) for angle in (0, 30, 90)])
     found = gw.find_all(image, PART, angles=range(0, 95, 5), min_score=0.7)

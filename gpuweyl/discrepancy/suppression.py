@@ -52,11 +52,14 @@ def distinct(
     neighbours = _neighbour_finder(points, reach)
     free, kept = np.ones(len(items), bool), []
     room = np.full(items.max(initial=0) + 1, len(items) if max_matches is None else max_matches)
+    by_item = np.argsort(items, kind="stable")
+    starts = np.searchsorted(items[by_item], np.arange(len(room) + 1))
     for index in _indices_while_free(free):
         kept.append(index)
-        room[items[index]] -= 1
-        if room[items[index]] == 0:
-            free[items == items[index]] = False
+        item = items[index]
+        room[item] -= 1
+        if room[item] == 0:
+            free[by_item[starts[item] : starts[item + 1]]] = False
         elif max_overlap < 1:
             near = neighbours(index)
             near = near[free[near]]

@@ -6,7 +6,7 @@ import skimage.data
 from scipy import ndimage
 
 import gpuweyl as gw
-from gpuweyl.discrepancy import problem
+from gpuweyl.discrepancy import problem, suppression
 from tests.cuda_host.counting import counting
 
 CAMERA = skimage.data.camera()
@@ -182,6 +182,16 @@ def test_max_matches_counts_for_each_item():
     assert list(limited.score[limited.item == 0]) == list(
         everything.score[everything.item == 0][:2]
     )
+
+
+def test_max_matches_does_not_scan_the_batch_for_each_item():
+    class Items(np.ndarray):
+        def __eq__(self, other):
+            raise AssertionError("comparing with every candidate takes quadratic time")
+
+    items = np.array([3, 0, 3, 3, 1, 0, 0]).view(Items)
+    centres, sizes = np.arange(7.0)[:, None] * 9, np.full((7, 1), 5)
+    assert list(suppression.distinct(items, centres, sizes, np.zeros(7), 1, 2)) == [0, 1, 2, 4, 5]
 
 
 def test_nothing_found_is_an_empty_match(backend):

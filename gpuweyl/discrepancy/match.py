@@ -85,8 +85,10 @@ class Match:
 
     def __getitem__(self, index: Any) -> Match:
         len(self)
-        index = index if isinstance(index, tuple) else (index,)
         fields = (getattr(self, field.name) for field in dataclasses.fields(self))
+        if getattr(index, "ndim", 0):  # booleans may span several axes
+            return Match(*(array[index] for array in fields))
+        index = index if isinstance(index, tuple) else (index,)
         picked = (array[(*index, *[slice(None)] * (array.ndim - len(index)))] for array in fields)
         return Match(*picked)
 

@@ -62,6 +62,7 @@ def test_batches_keep_their_axes(backend, job_size, monkeypatch):
     np.testing.assert_array_equal(backend.get(match.position), expected)
     np.testing.assert_array_equal(backend.get(match.item), [[0, 1, 2], [3, 4, 5]])
     np.testing.assert_array_equal(backend.get(match[1, 2].box), [6, 8, 21, 21])
+    np.testing.assert_array_equal(backend.get(match[match.item > 3].position), expected[1][1:])
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "f4", "f8"])

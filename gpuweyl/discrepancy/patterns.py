@@ -87,6 +87,11 @@ def require_layout(name: str, shape: Shape, ndim: int | None, channel_axis: int 
     if axes < 1 or 0 in shape:
         raise ValueError(f"{name} has shape {shape}; pass an array with at least one pixel")
     ndim = min(axes, 2) if ndim is None else as_integer("ndim", ndim)
+    if channel_axis is not None and ndim == len(shape):
+        raise ValueError(
+            f"{name} has shape {shape}, which with ndim={ndim} leaves no axis for "
+            f"channel_axis={channel_axis}; give it channels too, or leave channel_axis out"
+        )
     if not 1 <= ndim <= axes:
         raise ValueError(f"ndim is {ndim} but {name} has shape {shape}; pass 1 to {axes}")
     if channel_axis is None:

@@ -225,6 +225,11 @@ def test_launches_and_stalls_do_not_grow_with_the_batch(cuda):
     assert len(stalls) <= 2  # each call checks that its templates are not flat
 
 
+def test_a_grey_template_in_a_colour_image_is_explained():
+    with pytest.raises(ValueError, match=r"template has shape \(9, 9\).* no axis for channel_axis"):
+        gw.find_template(skimage.data.chelsea(), CAT[:9, :9], channel_axis=-1)
+
+
 def test_mixed_devices_are_refused(cuda):
     with pytest.raises(ValueError, match=r"image is on .* but template is on cpu"):
         gw.find_template(cuda.put(CAMERA), CAMERA[:9, :9])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,6 +102,8 @@ def posed_job(problem: Problem, job: Job, pose: Pose) -> Job:
 def _numbers(name: str, values: Any, default: float) -> list[float]:
     if values is None:
         return [float(default)]
+    if isinstance(values, Iterator | Set):  # NumPy would wrap these as one object
+        values = list(itertools.islice(values, MOST_POSES + 1))
     _, (array,) = adopt(**{name: values})
     numbers = to_host(array).astype(float)
     if numbers.ndim > 1 or numbers.size == 0 or not np.isfinite(numbers).all():

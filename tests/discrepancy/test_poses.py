@@ -53,6 +53,11 @@ def test_right_angles_are_exact_and_corners_follow_the_part():
     np.testing.assert_allclose(match.corners, expected, atol=1e-6)
 
 
+def test_poses_may_come_from_any_iterable():
+    match = gw.find_template(np.rot90(CAT), PART, angles=(90 * i for i in range(4)), scales={1})
+    assert match.angle == 90
+
+
 def test_a_mask_turns_with_its_template():
     mask = np.ones(PART.shape, bool)
     mask[:12, :15] = False

@@ -134,6 +134,12 @@ def test_values_beyond_float32(normalize, factor):
     assert_is_minimum(match, image, template, normalize=normalize)
 
 
+@pytest.mark.parametrize("factor", [1e-145, 1e-163, 1e-170])
+def test_search_and_map_agree_where_squares_underflow(factor):
+    image, template = CAT[100:160, 100:180] * factor, CAT[120:141, 125:146].astype(float)
+    assert_is_minimum(gw.find_template(image, template), image, template)
+
+
 def test_a_large_bright_uint16_template_does_not_overflow():
     coarse = np.random.default_rng(0).integers(60000, 65536, (128, 128), dtype=np.uint16)
     image = coarse.repeat(32, 0).repeat(32, 1)

@@ -111,8 +111,9 @@ class Job(NamedTuple):
             low, high = xp.zeros_like(low), xp.maximum(high, -low)
         bits = min(_MOST_BITS, 30 - (math.prod(self.form.geometry.shape) - 1).bit_length())
         out = self.place.empty((low.shape[0], 2), np.float64)
-        # Without "contrast" the scale itself is used in float32.
-        least = 1e-290 if self.form.normalize == "contrast" else 1e-24
+        # Bounds must not see detail whose squares vanish in the distances. Without "contrast"
+        # the scale itself is used in float32.
+        least = 1e-140 if self.form.normalize == "contrast" else 1e-24
         out[:, 0], out[:, 1] = low, 2.0**bits / (high - low + least)
         return out
 

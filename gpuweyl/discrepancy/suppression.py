@@ -70,7 +70,7 @@ def distinct(
                 sizes[near],
                 angles[near],
             )
-            free[near[shared > max_overlap]] = False
+            free[near[shared > max_overlap + 1e-12]] = False  # turning rounds the offsets
     return np.array(kept, np.int64)
 
 

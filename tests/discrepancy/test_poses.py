@@ -84,6 +84,14 @@ def test_find_all_gives_one_match_for_each_turned_copy():
     ]
 
 
+@pytest.mark.parametrize("angle", [180, 270])
+def test_turned_copies_that_only_touch_do_not_overlap(angle):
+    part, image = CAT[45:75, 40:70], np.zeros((90, 90), np.uint8)
+    for y, x in (0, 0), (30, 17), (60, 0), (13, 47):
+        image[y : y + 30, x : x + 30] = np.rot90(part, angle // 90)
+    assert len(gw.find_all(image, part, angles=[angle], max_overlap=0, min_score=0.99)) == 4
+
+
 def test_a_template_larger_than_the_image_may_shrink_to_fit():
     match = gw.find_template(posed(0, 0.5), CAT[10:110, 10:110], scales=[0.5, 1])
     assert (match.scale, *match.position) == (0.5, 5, 5)

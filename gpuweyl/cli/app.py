@@ -9,6 +9,7 @@ import typer
 import gpuweyl
 from gpuweyl.cli.info import info
 from gpuweyl.cli.match import match
+from gpuweyl.cli.register import register
 
 app = typer.Typer(
     add_completion=False,
@@ -16,6 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(match)
+app.command()(register)
 app.command()(info)
 
 

@@ -17,6 +17,7 @@ from gpuweyl._backend import cuda
 from gpuweyl._backend.arrays import to_host
 from gpuweyl.cli import outputs, values
 from gpuweyl.cli.devices import DeviceOption, ThreadsOption, choose_device
+from gpuweyl.cli.options import option
 
 if TYPE_CHECKING:
     from gpuweyl.discrepancy.match import Match
@@ -27,46 +28,42 @@ _MIN_SCORE = 0.6
 _CLEAR_SCORE = 0.75  # unrelated photographs seldom hold a look-alike this good
 
 
-def _option(panel: str, text: str, *names: str, **settings: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel=panel, **settings)
-
-
 def match(
     scene: Annotated[Path, typer.Argument(metavar="SCENE", help="The picture to search.")],
     part: Annotated[
         Path,
         typer.Argument(metavar="PART", help="The picture to find. Transparent pixels are ignored."),
     ],
-    as_json: Annotated[bool, _option("Output", "Print JSON instead of text.", "--json")] = False,
+    as_json: Annotated[bool, option("Output", "Print JSON instead of text.", "--json")] = False,
     plot_file: Annotated[
         Path | None,
-        _option("Output", "Draw the result in a PNG, JPEG, PDF or SVG.", "--plot", metavar="FILE"),
+        option("Output", "Draw the result in a PNG, JPEG, PDF or SVG.", "--plot", metavar="FILE"),
     ] = None,
-    every: Annotated[bool, _option("Output", "List every match, best first.", "--all")] = False,
+    every: Annotated[bool, option("Output", "List every match, best first.", "--all")] = False,
     min_score: Annotated[
         float,
-        _option("Output", "The least score that counts as found. 1 is perfect.", metavar="SCORE"),
+        option("Output", "The least score that counts as found. 1 is perfect.", metavar="SCORE"),
     ] = _MIN_SCORE,
     max_matches: Annotated[
-        int | None, _option("Output", "List at most so many. Implies --all.", min=1, metavar="N")
+        int | None, option("Output", "List at most so many. Implies --all.", min=1, metavar="N")
     ] = None,
     angles: Annotated[
         str | None,
-        _option("Search", "Degrees counter-clockwise: 0,90,180 or -10:10:2.", metavar="LIST"),
+        option("Search", "Degrees counter-clockwise: 0,90,180 or -10:10:2.", metavar="LIST"),
     ] = None,
     scales: Annotated[
-        str | None, _option("Search", "Sizes of the part: 0.5,1,2 or 0.8:1.2:0.1.", metavar="LIST")
+        str | None, option("Search", "Sizes of the part: 0.5,1,2 or 0.8:1.2:0.1.", metavar="LIST")
     ] = None,
     mask: Annotated[
         Path | None,
-        _option("Search", "A picture of the part's size, white where it counts.", metavar="FILE"),
+        option("Search", "A picture of the part's size, white where it counts.", metavar="FILE"),
     ] = None,
     cells: Annotated[
-        str, _option("Search", "Pieces per axis whose norms are added.", metavar="N|auto")
+        str, option("Search", "Pieces per axis whose norms are added.", metavar="N|auto")
     ] = "auto",
     normalize: Annotated[
         Literal["contrast", "mean", "none"],
-        _option("Search", "contrast ignores gain and offset; mean ignores only offset."),
+        option("Search", "contrast ignores gain and offset; mean ignores only offset."),
     ] = "contrast",
     device: DeviceOption = "auto",
     threads: ThreadsOption = None,

@@ -35,3 +35,22 @@ def check_writable(option: str, path: Path, inputs: Iterable[Path]) -> None:
     else:
         return
     raise typer.BadParameter(f"{path} {problem}", param_hint=option)
+
+
+def check_folder(option: str, path: Path, inputs: Iterable[Path]) -> None:
+    real = Path(os.path.realpath(path))
+    # An input that is a link lies in one folder, and its contents perhaps in another.
+    places = (Path(os.path.realpath(p)) for source in inputs for p in (source, source.parent))
+    if path.exists() and not path.is_dir():
+        problem = "is a file; give the folder another name"
+    elif path.exists() and any(place.is_relative_to(real) for place in places):
+        problem = "is or holds one of the inputs; choose another name"
+    elif real == Path.cwd():
+        problem = "is the current folder; give a new one"
+    elif not real.parent.is_dir():
+        problem = "is in a folder that does not exist"
+    elif not os.access(real.parent, os.W_OK):
+        problem = "cannot be written: permission denied"
+    else:
+        return
+    raise typer.BadParameter(f"{path} {problem}", param_hint=option)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from decimal import Decimal
+from pathlib import Path
 from typing import Literal
 
 import typer
@@ -40,6 +41,20 @@ def cells(text: str) -> int | Literal["auto"]:
             f"{text!r} is neither auto nor a whole number from 1", param_hint="--cells"
         )
     return int(text)
+
+
+def frame_or_file(text: str) -> int | Path:
+    return int(text) if re.fullmatch(r"-?[0-9]+", text) else Path(text)
+
+
+def max_shift(text: str) -> list[float]:
+    items = re.split(r"[,;x×\s]+", text.strip("[](), "))
+    if len(items) > 3 or not all(re.fullmatch(r"[0-9]*\.?[0-9]+", item) for item in items):
+        raise typer.BadParameter(
+            f"{text!r} is not a distance in pixels; write, say, 20, or 5,40 for Y,X",
+            param_hint="--max-shift",
+        )
+    return [float(item) for item in items]
 
 
 def _series(option: str, text: str, usual_step: Decimal, examples: str) -> list[Decimal]:

@@ -1,6 +1,19 @@
-"""Read files into NumPy arrays. The decoders come with the `cli` extra and load on first use."""
+"""Read and write files. The decoders come with the `cli` extra and load on first use."""
 
+from gpuweyl.io.frames import Frames
 from gpuweyl.io.images import read_image, read_picture
 from gpuweyl.io.picture import MAX_PIXELS, Picture
+from gpuweyl.io.stacks import read_frames, write_frames
+from gpuweyl.io.transforms import read_transforms, write_transforms
 
-__all__ = ["MAX_PIXELS", "Picture", "read_image", "read_picture"]
+__all__ = [
+    "MAX_PIXELS",
+    "Frames",
+    "Picture",
+    "read_frames",
+    "read_image",
+    "read_picture",
+    "read_transforms",
+    "write_frames",
+    "write_transforms",
+]

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from gpuweyl.io.picture import Picture, Pixels, Refused
 
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 def read_image(path: str | os.PathLike[str]) -> Pixels:
@@ -54,7 +54,7 @@ def _decode(file: BinaryIO) -> Picture:
     file.seek(0)
     if not signature:
         raise Refused("is empty")
-    if signature in _TIFF_SIGNATURES:
+    if signature in TIFF_SIGNATURES:
         from gpuweyl.io import _tiff
 
         return _tiff.decode(file)

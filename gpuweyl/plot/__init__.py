@@ -4,5 +4,6 @@ The functions return a Matplotlib figure and never touch pyplot, so they need no
 """
 
 from gpuweyl.plot.matches import match
+from gpuweyl.plot.registrations import registration
 
-__all__ = ["match"]
+__all__ = ["match", "registration"]

@@ -1,0 +1,133 @@
+"""What every reader of stacks returns, whatever the file's format."""
+
+from __future__ import annotations
+
+import math
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from gpuweyl.io.layout import Layout, Shape
+from gpuweyl.io.picture import Pixels, Refused
+
+_ITERATION_VALUES = 2**22
+
+
+class Frames(ABC):
+    """A sequence of frames that stay in their file until they are asked for.
+
+    A frame is `(H, W)`, or `(D, H, W)` for volumes, with a further last axis if there are several
+    channels. Use it in a `with` statement, and from one thread at a time.
+
+    Attributes
+    ----------
+    path
+        The file or folder.
+    files
+        Every file that holds some of the frames.
+    names
+        For a folder, the name of each frame's file. Otherwise None.
+    layout
+        The axes as they are stored, with `.spatial` and `.channels`.
+    dtype, bits
+        The type of the values, and how many of its bits the file stores.
+    """
+
+    layout: Layout
+    dtype: np.dtype[Any]
+    bits: int
+
+    def __init__(self, path: Path, resources: ExitStack) -> None:
+        self.path = path
+        self.files = [path]
+        self.names: list[str] | None = None
+        self._resources = resources
+
+    @abstractmethod
+    def _read(self, indices: Sequence[int]) -> Pixels:
+        """The frames with these valid numbers, of which there is at least one."""
+
+    @property
+    def shape(self) -> Shape:
+        """The shape of the whole stack as an array."""
+        return (len(self), *self.layout.frame_shape)
+
+    def take(self, indices: Iterable[int]) -> Pixels:
+        """Some frames as one array. A video is quickest in rising order."""
+        count, wanted = len(self), [operator.index(index) for index in indices]
+        for index in wanted:
+            if not -count <= index < count:
+                raise IndexError(f"{self.path} has frames 0 to {count - 1}, not {index}")
+        if not wanted:
+            return np.empty((0, *self.shape[1:]), self.dtype)
+        with explained(self.path):
+            return self._read([index % count for index in wanted])
+
+    def chunks(self, size: int) -> Iterator[Pixels]:
+        """All frames in order, as arrays of `size` frames or, at the end, fewer."""
+        if size < 1:
+            raise ValueError(f"size is {size}; pass at least 1")
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __len__(self) -> int:
+        return self.layout.count
+
+    def __getitem__(self, key: int | slice) -> Pixels:
+        if isinstance(key, slice):
+            return self.take(range(len(self))[key])
+        return self.take([key])[0, ...]
+
+    def __iter__(self) -> Iterator[Pixels]:
+        for chunk in self.chunks(max(1, _ITERATION_VALUES // math.prod(self.shape[1:]))):
+            yield from chunk
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Pixels:
+        return np.asarray(self[:], dtype)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Frames of {self.path}: {self.shape} {self.dtype}>"
+
+
+class CutShort(Refused):
+    def __init__(self, frame: int) -> None:
+        super().__init__(f"is cut short or damaged at frame {frame}")
+
+
+class Unreadable(ValueError):
+    """An error whose message already names the file."""
+
+
+@contextmanager
+def explained(path: Path, frame: int | None = None) -> Iterator[None]:
+    """Give whatever a decoder raises the name of the file, and of the frame if that is known."""
+    place = "" if frame is None else f" at frame {frame}"
+    try:
+        yield
+    except Refused as error:
+        raise Unreadable(f"{path} {error}") from None
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"reading {path} needs {error.name}; install the cli extra, gpuweyl[cli]",
+            name=error.name,
+        ) from None
+    except (Unreadable, ImportError, MemoryError):
+        raise
+    except Exception as error:  # on damaged data, decoders raise nearly every type
+        if isinstance(error, OSError) and error.filename and type(error).__module__ == "builtins":
+            raise
+        detail = " ".join(str(error).split()) or type(error).__name__
+        raise Unreadable(f"{path} is cut short or damaged{place} ({detail})") from error

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.harness import Bench
 
-SUITES = ("search", "maps", "accuracy", "resources")
+SUITES = ("search", "maps", "accuracy", "resources", "registration", "files")
 
 
 def main():

@@ -41,3 +41,27 @@ def fft_positions(frames, template):
 def as_opencv(image):
     """OpenCV matches only uint8 and float32."""
     return image if image.dtype == np.uint8 else image.astype(np.float32)
+
+
+def opencv_shifts(reference, frames):
+    return [cv2.phaseCorrelate(frame, reference)[0][::-1] for frame in frames]
+
+
+def fft_shifts(reference, frames):
+    """Phase correlation of a whole batch with a parabola at the peak, for any array namespace."""
+    xp, (count, *shape) = array_api_compat.array_namespace(frames), frames.shape
+    first, second = (
+        xp.fft.rfftn(xp.astype(x, xp.float32), axes=(-2, -1)) for x in (reference, frames)
+    )
+    product = first * xp.conj(second)
+    surface = xp.fft.irfftn(product / (xp.abs(product) + 1e-9), s=shape, axes=(1, 2))
+    surface = xp.reshape(surface, (count, -1))
+    peak, shifts = xp.argmax(surface, axis=1, keepdims=True), []
+    for size, stride in zip(shape, (shape[1], 1), strict=True):
+        at = peak // stride % size
+        a, b, c = (
+            xp.take_along_axis(surface, peak + ((at + i) % size - at) * stride, axis=1)
+            for i in (-1, 0, 1)
+        )
+        shifts.append((at + size // 2) % size - size // 2 + (a - c) / (2 * (a - 2 * b + c)))
+    return xp.concat(shifts, axis=1)

@@ -242,6 +242,28 @@ def _gather(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     return result
 
 
+@_primitive("gather_of_four", lambda array, *_: Lanes(array.dtype))
+def _gather_of_four(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    """Four calls share their loads, each of four neighbours at once, and then only transpose."""
+    four = ir.VectorType(context.get_value_type(kinds[0].dtype), 4)
+    parts = []
+    for position in map(_INDEX, range(COUNT)):
+        address = builder.gep(values[0], [builder.extract_element(values[1], position)])
+        parts.append(builder.load(builder.bitcast(address, four.as_pointer()), align=1))
+    while len(parts) > 1:
+        both = ir.VectorType(_INDEX, 2 * parts[0].type.count)(list(range(2 * parts[0].type.count)))
+        parts = [
+            builder.shuffle_vector(a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)
+        ]
+    result = _shuffle(builder, parts[0], parts[0], list(range(0, 4 * COUNT, 4)))
+    for which in 1, 2, 3:
+        option = _shuffle(builder, parts[0], parts[0], list(range(which, 4 * COUNT, 4)))
+        result = builder.select(
+            builder.icmp_signed("==", values[2], values[2].type(which)), option, result
+        )
+    return result
+
+
 @_primitive("lane_numbers", lambda: Lanes(types.int32))
 def _lane_numbers(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     return ir.VectorType(_INDEX, COUNT)(list(range(COUNT)))

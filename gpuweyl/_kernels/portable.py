@@ -56,6 +56,11 @@ def gather(array: Buffer, at: Lanes) -> Lanes:
     return array[at]
 
 
+def gather_of_four(array: Buffer, at: Lanes, which: int) -> Lanes:
+    """`gather(array, at + which)`, where all four from `at` on may be read."""
+    return array[at + which]
+
+
 def lane_numbers() -> Lanes:
     return 0
 

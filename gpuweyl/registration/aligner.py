@@ -13,7 +13,7 @@ from gpuweyl._backend.arrays import Array, Place, Shape, to_host
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl.registration import fields, models, pyramids, refinement
-from gpuweyl.registration.basins import Patches
+from gpuweyl.registration.basins import Basins, Patches
 from gpuweyl.registration.blocks import Blocks, Sums
 from gpuweyl.registration.pyramids import Frames
 
@@ -83,13 +83,16 @@ class Aligner:
             ok = _merge(place, ok, pending, good)
             pending = pending[~to_host(good)]
 
-        transforms = Transforms(matrices, None, not self._turning)
+        bends, level = None, len(self._steps)
         if self._settings.model == "piecewise":
-            transforms = self._bend(frames, choices, transforms, np.flatnonzero(to_host(ok)))
-        level = min(1, len(self._steps))
-        blocks, sums = self._measure(frames, level, transforms, choices)
-        distances = refinement.distance(blocks, sums, place.upload(references))
-        return Aligned(matrices, transforms.fields, distances, ok)
+            bends, level = (
+                self._bend(frames, choices, matrices, np.flatnonzero(to_host(ok))),
+                min(level, 1),
+            )
+        blocks, sums = self._measure(frames, level, matrices, choices, bends)
+        return Aligned(
+            matrices, bends, refinement.distance(blocks, sums, place.upload(references)), ok
+        )
 
     def _attempts(self) -> list[tuple[int, float]]:
         """The smallest level first. Fine textures need larger ones, and far turns a head start."""
@@ -112,57 +115,126 @@ class Aligner:
         self, frames: Frames, choices: np.ndarray[Any, Any], start: int, angle: float
     ) -> tuple[Array, Array]:
         place, xp = self._place, self._place.xp
-        items, references = (place.upload(column) for column in choices.T)
-        chosen = Frames(
-            [xp.take(frames.levels[start], items, axis=0)],
-            xp.take(frames.scalings, items, axis=0),
-            None,
-        )
-        matrices = self._patches(start).locate(
-            pyramids.normalised(place, chosen, 0), references, angle
-        )
-        matrices = models.nearest(place, matrices, self._model, self._centre)
-        sureness = None
-        for level in range(start, -1, -1):
-            active = np.arange(len(choices))
-            for _ in range(_MOST_STEPS):
-                some = xp.take(matrices, place.upload(active), axis=0)
-                blocks, sums = self._measure(
-                    frames, level, Transforms(some, None, not self._turning), choices[active]
-                )
-                some, moved = refinement.step(
-                    blocks, sums, place.upload(choices[active, 1]), some, self._model
-                )
-                matrices = _merge(place, matrices, active, some)
-                active = active[to_host(moved) > (_COARSE_ENOUGH if level else _FINE_ENOUGH)]
-                if not active.size:
-                    break
-        sureness = self._judge(frames, choices, matrices, min(1, start))
-        good = sureness >= 1
+        basins = self._locate(frames, start, choices, angle)
+        matrices = self._best_basin(frames, start, choices, basins)
+        # Shrinking can alias a fine pattern into a false match, so a close vote is held again.
+        if start and (contested := np.flatnonzero(basins.contested)).size:
+            finer = self._locate(frames, start - 1, choices[contested], angle)
+            held = xp.take(matrices, place.upload(contested), axis=0)[None, ...]
+            finer = finer._replace(
+                matrices=xp.concat([held, finer.matrices]),
+                serious=finer.serious[[0, *range(len(finer.serious))]],
+            )
+            matrices = _merge(
+                place,
+                matrices,
+                contested,
+                self._best_basin(frames, start - 1, choices[contested], finer),
+            )
+        for level in range(start - 1, -1, -1):
+            if level % 2 or level == 0:  # a level's result is good for one four times as fine
+                matrices = self._refine(frames, level, choices, matrices)
+
+        good = self._judge(frames, choices, matrices, start)
         if (limit := self._settings.max_shift) is not None:
             shifts = xp.abs(models.shifts_at(place, matrices, self._centre))
             good &= xp.all(shifts <= place.upload(limit + 0.5), axis=1)
         return matrices, good
 
-    def _judge(
-        self, frames: Frames, choices: np.ndarray[Any, Any], matrices: Array, level: int
-    ) -> Array:
-        blocks, sums = self._measure(
-            frames, level, Transforms(matrices, None, not self._turning), choices
+    def _locate(
+        self, frames: Frames, level: int, choices: np.ndarray[Any, Any], angle: float
+    ) -> Basins:
+        place, (items, references) = self._place, map(self._place.upload, choices.T)
+        images, scalings = (
+            place.xp.take(a, items, axis=0) for a in (frames.levels[level], frames.scalings)
         )
-        aside = np.eye(self._ndim + 1)
-        aside[:-1, -1] = np.divide(self._shape, blocks.counts) * [0.4, 0.6, -0.5][-self._ndim :]
-        decoys = Transforms(matrices @ self._place.upload(aside), None, not self._turning)
-        _, decoy = self._measure(frames, level, decoys, choices)
-        return refinement.verdict(blocks, sums, decoy, self._place.upload(choices[:, 1]))
+        return self._patches(level).locate(
+            pyramids.normalised(place, images, scalings), references, angle
+        )
+
+    def _best_basin(
+        self, frames: Frames, level: int, choices: np.ndarray[Any, Any], basins: Basins
+    ) -> Array:
+        """A bold foreground or a repeating pattern can win the patches' vote, so all blocks decide."""
+        place, xp = self._place, self._place.xp
+        entries = np.flatnonzero(basins.serious)
+        chosen = choices[entries % len(choices)]
+        matrices = place.reshape(basins.matrices, (-1, *basins.matrices.shape[2:]))
+        matrices = self._refine(
+            frames, level, chosen, xp.take(matrices, place.upload(entries), axis=0)
+        )
+        if len(entries) == len(choices):
+            return matrices
+        blocks, sums = self._measure(frames, level, matrices, chosen)
+        extents = np.full(basins.serious.shape, -np.inf)
+        extents[basins.serious] = to_host(
+            refinement.matching_extent(blocks, sums, place.upload(chosen[:, 1]))
+        )
+        winners = extents.argmax(axis=0) * len(choices) + np.arange(len(choices))
+        return xp.take(matrices, place.upload(np.searchsorted(entries, winners)), axis=0)
+
+    def _refine(
+        self, frames: Frames, level: int, choices: np.ndarray[Any, Any], matrices: Array
+    ) -> Array:
+        """Step each frame until it has settled."""
+        place, active = self._place, np.arange(len(choices))
+        matrices = models.nearest(place, matrices, self._model, self._centre)
+        for _ in range(_MOST_STEPS):
+            some = place.xp.take(matrices, place.upload(active), axis=0)
+            blocks, sums = self._measure(frames, level, some, choices[active])
+            some, moved = refinement.step(
+                blocks, sums, place.upload(choices[active, 1]), some, self._model
+            )
+            matrices = _merge(place, matrices, active, some)
+            active = active[to_host(moved) > (_COARSE_ENOUGH if level else _FINE_ENOUGH)]
+            if not active.size:
+                break
+        return matrices
+
+    def _judge(
+        self, frames: Frames, choices: np.ndarray[Any, Any], matrices: Array, start: int
+    ) -> Array:
+        """Whether any level vouches for it. Detail may have changed, or be all that there is."""
+        place, doubtful = self._place, np.arange(len(choices))
+        good = place.full(len(choices), False, bool)
+        for level, by_decoys in itertools.product(range(start, -1, -1), (False, True)):
+            some, chosen = (
+                place.xp.take(matrices, place.upload(doubtful), axis=0),
+                choices[doubtful],
+            )
+            (blocks, sums), references = (
+                self._measure(frames, level, some, chosen),
+                place.upload(chosen[:, 1]),
+            )
+            if by_decoys:
+                decoys = [
+                    self._measure(frames, level, some @ aside, chosen)[1]
+                    for aside in self._asides(blocks)
+                ]
+                sure = refinement.beats_chance(blocks, sums, decoys, references, self._turning)
+            else:
+                sure = refinement.correlates(blocks, sums, references)
+            good, doubtful = _merge(place, good, doubtful, sure), doubtful[~to_host(sure)]
+            if not doubtful.size:
+                break
+        return good
+
+    def _asides(self, blocks: Blocks) -> list[Array]:
+        """Shifts of about half a block, within the plane since a volume may be thin."""
+        asides = np.tile(np.eye(self._ndim + 1), (2, 1, 1))
+        asides[:, -3:-1, -1] = np.divide(self._shape, blocks.counts)[-2:] * [
+            (0.6, -0.5),
+            (-0.45, -0.7),
+        ]
+        return [self._place.upload(aside) for aside in asides]
 
     def _bend(
         self,
         frames: Frames,
         choices: np.ndarray[Any, Any],
-        transforms: Transforms,
+        matrices: Array,
         good: np.ndarray[Any, Any],
-    ) -> Transforms:
+    ) -> Array:
         place, xp = self._place, self._place.xp
         grid = tuple(max(1, round(size / self._settings.block_size)) for size in self._shape)
         bends = place.full((len(choices), *grid, 2), 0, np.float64)
@@ -173,26 +245,23 @@ class Aligner:
             for _ in range(_MOST_STEPS // 2):
                 if not active.size:
                     break
-                matrices, some = (
-                    xp.take(a, place.upload(active), axis=0) for a in (transforms.matrices, bends)
-                )
-                blocks, sums = self._measure(
-                    frames, level, Transforms(matrices, some, True), choices[active], grid
-                )
+                shifts, some = (xp.take(a, place.upload(active), axis=0) for a in (matrices, bends))
+                blocks, sums = self._measure(frames, level, shifts, choices[active], some)
                 some, moved = fields.improve(blocks, sums, place.upload(choices[active, 1]), some)
                 bends = _merge(place, bends, active, some)
                 active = active[to_host(moved) > _FINE_ENOUGH]
-        return transforms._replace(fields=bends)
+        return bends
 
     def _measure(
         self,
         frames: Frames,
         level: int,
-        transforms: Transforms,
+        matrices: Array,
         choices: np.ndarray[Any, Any],
-        grid: Shape | None = None,
+        bends: Array | None = None,
     ) -> tuple[Blocks, Sums]:
-        blocks, taps = self._blocks(level, grid), 2 if level else 4
+        blocks = self._blocks(level, None if bends is None else bends.shape[1:3])
+        transforms, taps = Transforms(matrices, bends, not self._turning), 2 if level else 4
         return blocks, blocks.measure(
             frames.levels[level], frames.scalings, transforms, self._place.upload(choices), taps
         )
@@ -204,7 +273,7 @@ class Aligner:
         frames = pyramids.build_frames(place, references, self._steps if mask is None else [])
         self.usable = frames.usable
         self._references = [
-            pyramids.normalised(place, frames, i) for i in range(len(frames.levels))
+            pyramids.normalised(place, level, frames.scalings) for level in frames.levels
         ]
         if mask is not None:
             weight = place.upload(mask[None], "float32")
@@ -214,8 +283,8 @@ class Aligner:
                     weight, weighted = (
                         launch.shrink(place, array, step) for array in (weight, weighted)
                     )
-                nearby = pyramids.smoothed(place, weighted) / (
-                    pyramids.smoothed(place, weight) + 1e-6
+                nearby = pyramids.smoothed(pyramids.with_margin(place, weighted)) / (
+                    pyramids.smoothed(pyramids.with_margin(place, weight)) + 1e-6
                 )
                 self._references.append(xp.where(weight > 0, weighted / (weight + 1e-12), nearby))
                 self._masks[level] = place.cast(weight >= xp.max(weight) * 0.4, "float32")
@@ -227,9 +296,7 @@ class Aligner:
         counts = grid or tuple(
             np.maximum(1, np.round(references.shape[1:] / sizes)).astype(int).tolist()
         )
-        return Blocks(
-            self._place, references, self._masks[level], counts, self._factors[level], PASSES
-        )
+        return Blocks(self._place, references, self._masks[level], counts, self._factors[level])
 
     def _make_patches(self, level: int) -> Patches:
         shape, moving, limit = (
@@ -257,9 +324,6 @@ class Aligner:
             reach,
             self._turning,
         )
-
-
-PASSES = 1
 
 
 def _merge(place: Place, whole: Array, indices: np.ndarray[Any, Any], part: Array) -> Array:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, Shape
+from gpuweyl._backend.arrays import Array, Place, Shape, to_host
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl.discrepancy.search import find_template
@@ -19,7 +19,18 @@ _LEVELS_A_DEVIATION = 32  # patches are searched as uint8, which clips at four d
 _LARGEST_PATCH = {2: 40, 3: 16}
 _MOST_ALONG_AXIS = 12
 _AGREEMENT = 1.5  # pixels of the level within which a patch supports a transform
-_MOST_GROWTH = 1.5
+_MOST_BASINS = 8
+_RIVALRY = 0.15  # the share of the winner's votes that makes another basin serious
+_MAJORITY = 0.4
+_MOST_CHANGE = 0.5  # of a proposed factor from 1: about 30°, or half the size
+
+
+class Basins(NamedTuple):
+    """Each frame's best supported matrix, and then the best among the patches that are left."""
+
+    matrices: Array  # (ranks, frames, ndim + 1, ndim + 1)
+    serious: np.ndarray[Any, Any]  # (ranks, frames): whether one deserves a closer look
+    contested: np.ndarray[Any, Any]  # (frames,): the best has too few of the votes to be relied on
 
 
 class Patches:
@@ -45,9 +56,9 @@ class Patches:
             used = np.argwhere(coverage > 0)
             start, stop = used.min(0), used.max(0) + 1
         span = np.minimum(stop - start, moving_shape)
-        size = np.minimum(np.maximum(span * (0.25 if turning else 0.32), 8), _LARGEST_PATCH[ndim])
+        size = np.minimum(np.maximum(span * 0.25, 8), _LARGEST_PATCH[ndim])
         size = np.minimum(size.astype(int), np.maximum(span * 2 // 3, 1))
-        along = (5 if turning else 4 if ndim == 2 else 3) * (stop - start) / span
+        along = (5 if ndim == 2 else 3) * (stop - start) / span
         counts = np.minimum(along.round().astype(int), _MOST_ALONG_AXIS)
         lines = (
             np.unique(np.linspace(*axis).round())
@@ -63,9 +74,8 @@ class Patches:
         self._low, self._window = low, size + high - low
         self._corners, self._shape = corners, tuple(shape.tolist())
         self._margins = tuple((-low).tolist()), tuple((shape + high - moving_shape).tolist())
-        patches = xp.stack(
-            [_box(_as_bytes(place, references), corner, size) for corner in corners], axis=1
-        )
+        references = _as_bytes(place, references)
+        patches = xp.stack([_box(references, corner, size) for corner in corners], axis=1)
         flat = place.reshape(patches, (*patches.shape[:2], -1))
         varies = xp.any(flat != flat[..., :1], axis=2)
         # A flat patch cannot be searched for; it gets a stand-in, and no vote.
@@ -77,7 +87,7 @@ class Patches:
             self._say = self._say * place.upload(np.square(covered))
         self._cells = tuple(np.clip(size // 3, 1, 5 if ndim == 2 else 3).tolist())
 
-    def locate(self, images: Array, references: Array, angle: float) -> Array:
+    def locate(self, images: Array, references: Array, angle: float) -> Basins:
         """Full-size matrices for normalised frames of this level, supposing them turned by `angle`."""
         place, xp, ndim = self._place, self._place.xp, len(self._factors)
         count = images.shape[0]
@@ -105,51 +115,67 @@ class Patches:
         )
         moves = (found.subpixel + place.upload(self._low, float)) * place.upload(self._factors)
         votes = say * xp.exp(3 * found.score) + 1e-30
-        if not self._turning:
-            return self._shift(moves, votes)
         to_full = np.diag([*self._factors, 1.0])
         to_full[:-1, -1] = (self._factors - 1) / 2
-        return place.upload(to_full @ turn @ np.linalg.inv(to_full)) @ self._similarity(
-            moves, votes
+        turned = place.upload(to_full @ turn @ np.linalg.inv(to_full))
+        turning = self._turning and len(self._points) > 1
+        errors = self._pair_errors(moves) if turning else self._shift_errors(moves)
+        agreement = xp.maximum(1 - errors / _AGREEMENT**2, 1e-9)
+        matrices, supports, serious, majority = [], [], [], _MAJORITY * xp.sum(votes, axis=1)
+        for _ in range(_MOST_BASINS):
+            winner = xp.argmax(agreement @ votes[..., None], axis=1, keepdims=True)
+            agrees = xp.take_along_axis(
+                agreement, xp.broadcast_to(winner, votes[:, None, :].shape), axis=1
+            )[:, 0, :]
+            supports.append(xp.sum(agrees * votes, axis=1))
+            serious.append(to_host(supports[-1] > _RIVALRY * supports[0]))
+            if not serious[-1].any():
+                break
+            weights = agrees * votes / supports[-1][:, None]
+            matrices.append(turned @ (self._similarity if turning else self._shift)(moves, weights))
+            votes = xp.where(agrees > 1e-6, 1e-30, votes)
+        return Basins(
+            xp.stack(matrices), np.array(serious[: len(matrices)]), to_host(supports[0] < majority)
         )
 
-    def _shift(self, moves: Array, votes: Array) -> Array:
-        """Every patch proposes its own move; the best supported is averaged with its supporters."""
-        place, xp, ndim = self._place, self._place.xp, len(self._factors)
-        scaled = moves / place.upload(self._factors)
-        errors = sum((scaled[:, :, None, i] - scaled[:, None, :, i]) ** 2 for i in range(ndim))
-        weights = self._supporters(errors, votes)
-        matrices = identities(place, moves.shape[0], ndim)
-        matrices[:, :ndim, ndim] = xp.sum(moves * weights[..., None], axis=1)
+    def _shift_errors(self, moves: Array) -> Array:
+        """Every patch proposes its own move. The squared errors are (frames, proposals, patches)."""
+        scaled = moves / self._place.upload(self._factors)
+        return sum(
+            (scaled[:, :, None, i] - scaled[:, None, :, i]) ** 2 for i in range(moves.shape[2])
+        )
+
+    def _shift(self, moves: Array, weights: Array) -> Array:
+        ndim = moves.shape[2]
+        matrices = identities(self._place, moves.shape[0], ndim)
+        matrices[:, :ndim, ndim] = self._place.xp.sum(moves * weights[..., None], axis=1)
         return matrices
 
-    def _similarity(self, moves: Array, votes: Array) -> Array:
-        """Every two patches propose a turn and scale. Points are complex, so those are a factor."""
-        place, xp = self._place, self._place.xp
-        points = self._points @ [1, 1j]
+    def _complex(self, moves: Array) -> tuple[np.ndarray[Any, Any], Array]:
+        """The patches' places before and after. As complex numbers, a turn and scale is a factor."""
+        points, moves = self._points @ [1, 1j], self._place.cast(moves, "complex128")
+        return points, self._place.upload(points) + moves[..., 0] + 1j * moves[..., 1]
+
+    def _pair_errors(self, moves: Array) -> Array:
+        """Every two patches that are not close together propose a turn and scale."""
+        place, xp, (points, target) = self._place, self._place.xp, self._complex(moves)
         first, second = np.triu_indices(len(points), 1)
         gaps = abs(points[first] - points[second])
-        if not gaps.size:
-            return self._shift(moves, votes)
         chosen = np.flatnonzero(gaps >= np.quantile(gaps, 0.25))
         first, second = (ends[chosen[:: 1 + len(chosen) // 400]] for ends in (first, second))
-        source = place.upload(points)
-        target = (
-            source
-            + place.cast(moves[..., 0], "complex128")
-            + 1j * place.cast(moves[..., 1], "complex128")
-        )
         start, end = (xp.take(target, place.upload(ends), axis=1) for ends in (first, second))
-        factors = (end - start) / place.upload(points[second] - points[first])
-        expected = start[..., None] + factors[..., None] * place.upload(
-            points - points[first, None]
+        factors = ((end - start) / place.upload(points[second] - points[first]))[..., None]
+        wrong = (
+            start[..., None]
+            + factors * place.upload(points - points[first, None])
+            - target[:, None, :]
         )
-        errors = (xp.abs(expected - target[:, None, :]) / float(self._factors[0])) ** 2
-        plausible = (xp.abs(factors - 1) < _MOST_GROWTH - 1)[..., None]
-        weights = place.cast(
-            self._supporters(xp.where(plausible, errors, math.inf), votes), "complex128"
-        )
+        errors = (xp.real(wrong) ** 2 + xp.imag(wrong) ** 2) / float(self._factors[0]) ** 2
+        return xp.where(xp.abs(factors - 1) < _MOST_CHANGE, errors, math.inf)
 
+    def _similarity(self, moves: Array, weights: Array) -> Array:
+        place, xp, (points, target) = self._place, self._place.xp, self._complex(moves)
+        source, weights = place.upload(points), place.cast(weights, "complex128")
         middle, landing = (xp.sum(weights * z, axis=1, keepdims=True) for z in (source, target))
         arms = source - middle
         slack = (
@@ -163,16 +189,6 @@ class Patches:
         matrices[:, 0, :] = xp.stack([xp.real(factor), -xp.imag(factor), xp.real(offset)], axis=1)
         matrices[:, 1, :] = xp.stack([xp.imag(factor), xp.real(factor), xp.imag(offset)], axis=1)
         return matrices
-
-    def _supporters(self, errors: Array, votes: Array) -> Array:
-        """From (frames, proposals, patches) squared errors, the winner's weights, adding up to 1."""
-        xp = self._place.xp
-        support = xp.maximum(1 - errors / _AGREEMENT**2, 1e-9) * votes[:, None, :]
-        winner = xp.argmax(xp.sum(support, axis=2), axis=1)[:, None, None]
-        weights = xp.take_along_axis(
-            support, xp.broadcast_to(winner, votes[:, None, :].shape), axis=1
-        )[:, 0, :]
-        return weights / xp.sum(weights, axis=1, keepdims=True)
 
 
 def _as_bytes(place: Place, images: Array) -> Array:

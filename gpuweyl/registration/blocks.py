@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, Shape
+from gpuweyl._backend.arrays import Array, Place, Shape, contiguous
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.launch import Transforms
-from gpuweyl._kernels.resampling.runs import CURVED, PLAIN, SHARP, SMOOTH, SQUARED
+from gpuweyl._kernels.resampling.runs import BENDS, CURVED, OVERHANG, PLAIN, SHARP, SMOOTH, SQUARED
 from gpuweyl.registration.pyramids import smoothed, with_margin
 
 _TINY = 1e-12
@@ -37,24 +37,14 @@ class Blocks:
     """One level of the references, cut into blocks. Its arrays are (references, blocks)."""
 
     def __init__(
-        self,
-        place: Place,
-        references: Array,
-        mask: Array | None,
-        counts: Shape,
-        factors: Shape,
-        passes: int,
+        self, place: Place, references: Array, mask: Array | None, counts: Shape, factors: Shape
     ) -> None:
         self.place, self.counts, self.factors = place, counts, np.array(factors, float)
         xp, count, ndim = place.xp, references.shape[0], len(counts)
-        smooth = references
-        for _ in range(passes):
-            smooth = smoothed(place, smooth)
-        self._padded = (
-            with_margin(place, references),
-            with_margin(place, smooth),
-            None if mask is None else with_margin(place, mask),
-        )
+        wide = with_margin(place, references, 2, OVERHANG - 1)
+        sharp = contiguous(wide[(slice(None), *[slice(1, -1)] * ndim)])
+        margined = None if mask is None else with_margin(place, mask, 1, OVERHANG - 1)
+        self._padded = sharp, smoothed(wide), margined
         edges = [
             np.arange(n + 1) * size // n
             for n, size in zip(counts, references.shape[1:], strict=True)
@@ -63,8 +53,8 @@ class Blocks:
         self.centres = np.stack(centres, -1).reshape(-1, ndim) * self.factors - 0.5  # at full size
 
         # All that is needed of the reference comes from comparing it with itself, slightly moved.
-        moves = np.tile(np.eye(ndim + 1), (1 + 2 * ndim, 1, 1))
-        moves[1:, :ndim, ndim] = np.concatenate([np.eye(ndim), -np.eye(ndim)]) / 2
+        moves = np.tile(np.eye(ndim + 1), (1 + ndim, 1, 1))
+        moves[1:, :ndim, ndim] = np.eye(ndim) / 2
         own = np.tile(np.arange(count), len(moves))
         choices, unit = place.upload(np.stack([own, own], 1)), place.upload([[0, 1]] * count, "f4")
         transforms = Transforms(place.upload(moves.repeat(count, 0)), None, True)
@@ -77,13 +67,13 @@ class Blocks:
         self._leak = self.own.slopes / (
             xp.maximum(self.own.smooth, 0.0) + _TINY + 1e-5 * self.pixels
         )
+        bends = ones[1 + BENDS, ...] - ones[1 + CURVED, ...] * self._means[CURVED, ...]
+        self._bend_size = xp.sqrt(xp.maximum(bends, 0.0) + 1e-9 * self.pixels + _TINY)
+        self.detail = self.curving(self.own, choices[:count, 1])
         moved = place.reshape(
-            self.pulls(sums, choices[:, 1])[:, count:, :], (ndim, 2, ndim, count, -1)
+            self.pulls(sums, choices[:, 1])[:, count:, :], (ndim, ndim, count, -1)
         )
-        stiffness = moved[:, 0, ...] - moved[:, 1, ...]
-        self.stiffness = (
-            stiffness + xp.permute_dims(stiffness, (1, 0, 2, 3))
-        ) / 2  # (ndim, ndim, ...)
+        self.stiffness = moved + xp.permute_dims(moved, (1, 0, 2, 3))  # (ndim, ndim, ...)
 
     def measure(
         self, images: Array, scalings: Array, transforms: Transforms, choices: Array, taps: int
@@ -103,6 +93,11 @@ class Blocks:
     def pulls(self, sums: Sums, references: Array) -> Array:
         """(ndim, frames, blocks): the products that vanish when the frame is aligned."""
         return sums.slopes - self.of(self._leak, references) * sums.smooth
+
+    def curving(self, sums: Sums, references: Array) -> Array:
+        """Each block's correlation with the reference's curvature; `detail` is the reference's own."""
+        size = self.place.xp.sqrt(sums.energy + 1e-7 * self.of(self.pixels, references) + _TINY)
+        return sums.curved / (size * self.of(self._bend_size, references))
 
     def of(self, array: Array, references: Array) -> Array:
         """The rows of one of this object's arrays that go with some frames."""

@@ -49,7 +49,7 @@ def build_frames(place: Place, grey: Array, steps: list[Shape]) -> Frames:
     for step in steps:
         levels.append(launch.shrink(place, levels[-1], step))
     # Unlike the smallest level, a sample of the pixels keeps the contrast of fine textures.
-    stride = 1 + 2 * (math.prod(grey.shape[1:]) // 4096)
+    stride = 1 + 2 * (math.prod(grey.shape[1:]) // 2048)
     sample = place.reshape(grey, (grey.shape[0], -1))[:, ::stride]
     small = place.reshape(levels[-1], (grey.shape[0], -1))
     values = xp.concat([place.cast(part, "float64") for part in (sample, small)], axis=1)
@@ -59,14 +59,16 @@ def build_frames(place: Place, grey: Array, steps: list[Shape]) -> Frames:
     return Frames(levels, place.cast(scalings, "float32"), usable)
 
 
-def normalised(place: Place, frames: Frames, level: int) -> Array:
-    """A level with its offset and gain applied; zero where it is not finite."""
-    images, xp = place.cast(frames.levels[level], "float32"), place.xp
-    offset, gain = (
-        place.reshape(frames.scalings[:, i], (-1, *[1] * (images.ndim - 1))) for i in (0, 1)
+def normalised(place: Place, images: Array, scalings: Array) -> Array:
+    """With each one's offset and gain applied, as float32; zero where they are not finite."""
+    offset, gain = (place.reshape(scalings[:, i], (-1, *[1] * (images.ndim - 1))) for i in (0, 1))
+    result = place.cast(images, "float32") - offset
+    result *= gain
+    return (
+        place.xp.where(place.xp.isfinite(result), result, 0.0)
+        if numpy_dtype(images).kind == "f"
+        else result
     )
-    images = (images - offset) * gain
-    return xp.where(xp.isfinite(images), images, 0.0)
 
 
 def pad(place: Place, images: Array, before: Shape, after: Shape) -> Array:
@@ -79,19 +81,26 @@ def pad(place: Place, images: Array, before: Shape, after: Shape) -> Array:
     return images
 
 
-def with_margin(place: Place, images: Array) -> Array:
-    for axis in range(1, images.ndim):
-        ends = _along(images, axis, 0, 1), _along(images, axis, -1, None)
-        images = place.xp.concat([ends[0], images, ends[1]], axis=axis)
-    return images
+def with_margin(place: Place, images: Array, width: int = 1, after_rows: int = 0) -> Array:
+    """Repeat the edges `width` times, and add zeros after each row."""
+    sizes = [size + 2 * width for size in images.shape[1:]]
+    out = place.full((images.shape[0], *sizes[:-1], sizes[-1] + after_rows), 0, np.float32)
+    out[(slice(None), *(slice(width, size - width) for size in sizes))] = images
+    for axis, size in enumerate(sizes, 1):
+        lead = (slice(None),) * axis
+        out[(*lead, slice(0, width), ...)] = _along(out, axis, width, width + 1)
+        out[(*lead, slice(size - width, size), ...)] = _along(
+            out, axis, size - width - 1, size - width
+        )
+    return out
 
 
-def smoothed(place: Place, images: Array) -> Array:
-    """The binomial filter (1, 2, 1) / 4 along each spatial axis."""
-    images = with_margin(place, images)
+def smoothed(images: Array) -> Array:
+    """The binomial filter (1, 2, 1) / 4 along each spatial axis, which loses a margin of 1."""
     for axis in 2 * list(range(1, images.ndim)):
         images = _along(images, axis, 0, -1) + _along(images, axis, 1, None)
-    return images * 0.25 ** (images.ndim - 1)
+    images *= 0.25 ** (images.ndim - 1)
+    return images
 
 
 def _along(images: Array, axis: int, start: int, stop: int | None) -> Array:

@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place
+from gpuweyl._backend.arrays import Array
 from gpuweyl.discrepancy.norms import norm_of_sums, partial_sums
 from gpuweyl.registration import models
 from gpuweyl.registration.blocks import Blocks, Sums
 
 _TINY = 1e-20
-_LEAST_SIGNIFICANCE = 6.0
-_SURE_CORRELATION = 0.9
+# Unrelated photographs and noise reach about 5 by shifting, and over 7 if they may also turn.
+_LEAST_SIGNIFICANCE = {False: 6.0, True: 8.5}
+_SURE_CORRELATION = 0.7  # unrelated photographs stay under 0.6
+_FEWEST_BLOCKS = 6
+_FAINT_DETAIL = 0.2
 
 
 def evidence(blocks: Blocks, sums: Sums, references: Array) -> tuple[Array, Array]:
@@ -25,21 +28,17 @@ def evidence(blocks: Blocks, sums: Sums, references: Array) -> tuple[Array, Arra
     """
     xp, own = blocks.place.xp, blocks.own
     pixels = xp.maximum(blocks.of(blocks.pixels, references), 1.0)
-    explained = xp.maximum(sums.sharp, 0.0) ** 2 / (
-        blocks.of(own.energy, references) + 1e-9 * pixels
-    )
-    misfit = xp.maximum(sums.energy - explained, 0.0) / pixels
-    usual = (
-        _median(blocks.place, misfit, sums.inside)
-        + 1e-3 * _mean(xp, sums.energy / pixels, sums.inside)
-        + 1e-9
-    )
+    fit, variance = _fit(blocks, sums, references), sums.energy / pixels
+    misfit = variance * xp.maximum(1 - fit, 0.0)
+    # The usual misfit is that of the blocks that match, not of empty background or of foreground.
+    least = 1e-3 * _ratio(xp, variance * fit, fit) + 1e-9
+    usual = xp.exp(_ratio(xp, xp.log(misfit + least) * fit, fit))
     weights = sums.inside * (usual / (misfit + usual)) ** 2 * 2 / usual
 
     # Noise in the reference adds to its own stiffness, but not to how a frame answers a shift.
     # The curvature measures that answer, gain included.
-    curved = blocks.of(own.curved, references)
-    answer = _ratio(xp, weights * sums.curved, weights * curved)
+    trust = weights * xp.maximum(blocks.of(blocks.detail, references), 0.0)
+    answer = _ratio(xp, trust * sums.curved, trust * blocks.of(own.curved, references))
     gain = _ratio(xp, weights * sums.smooth, weights * blocks.of(own.smooth, references))
     gain = xp.maximum(gain, 1e-3)
     answer = xp.maximum(answer, 0.25 * gain)
@@ -78,29 +77,60 @@ def step(
     return models.nearest(place, matrices @ update, model, centre), furthest
 
 
-def verdict(blocks: Blocks, sums: Sums, decoy: Sums, references: Array) -> Array:
-    """How far the frames' agreement is beyond chance; at least 1 means aligned.
+def matching_extent(blocks: Blocks, sums: Sums, references: Array) -> Array:
+    """How many blocks match, each counted by its distance from their middle.
 
-    Either the blocks correlate almost perfectly, or their fine detail agrees far more often than
-    that of the `decoy`, the same frames deliberately misaligned.
+    A background lies all around, while a foreground is compact.
     """
-    xp, own = blocks.place.xp, blocks.own
-    energy, pixels = blocks.of(own.energy, references), blocks.of(blocks.pixels, references)
-    floor = 1e-6 * pixels + _TINY
-    typical = xp.maximum(blocks.of(own.curved, references), 0.0) / xp.sqrt(energy + floor)
+    place, xp = blocks.place, blocks.place.xp
+    agreement = place.cast(
+        _agreement(blocks, sums, references) * _fit(blocks, sums, references) ** 2, "float64"
+    )
+    weights, centres = xp.maximum(agreement, 0.0), place.upload(blocks.centres)
+    middle = weights @ centres / (xp.sum(weights, axis=1, keepdims=True) + _TINY)
+    return xp.sum(
+        agreement * xp.sqrt(xp.sum((centres - middle[:, None, :]) ** 2, axis=2) + 1), axis=1
+    )
 
-    def agreement(some: Sums) -> Array:
-        return some.curved / xp.sqrt((some.energy + floor) * (typical * xp.sqrt(energy) + floor))
 
-    count = xp.sum(sums.inside, axis=1)
-    chance = xp.sqrt(_mean(xp, agreement(decoy) ** 2, decoy.inside)[:, 0] * count + _TINY)
-    enough = (count >= 6) & (xp.sum(decoy.inside, axis=1) >= 6)
-    significance = xp.where(enough, xp.sum(agreement(sums), axis=1) / (chance + 1e-3), 0.0)
-    energies = xp.sum(sums.energy, axis=1) * xp.sum(energy * sums.inside, axis=1)
-    correlation = xp.sum(sums.sharp, axis=1) / xp.sqrt(energies + _TINY)
-    correlation = xp.where(count >= min(4, math.prod(blocks.counts)), correlation, 0.0)
-    sure = (1 - _SURE_CORRELATION) / xp.maximum(1 - correlation, 1e-6)
-    return xp.maximum(significance / _LEAST_SIGNIFICANCE, sure)
+def correlates(blocks: Blocks, sums: Sums, references: Array) -> Array:
+    """Whether the blocks, each about its own mean, are too alike to be of different scenes."""
+    xp = blocks.place.xp
+    own = xp.sum(blocks.of(blocks.own.energy, references) * sums.inside, axis=1)
+    correlation = xp.sum(sums.sharp, axis=1) / xp.sqrt(xp.sum(sums.energy, axis=1) * own + _TINY)
+    return (correlation > _SURE_CORRELATION) & _overlaps(blocks, sums)
+
+
+def beats_chance(
+    blocks: Blocks, sums: Sums, decoys: list[Sums], references: Array, turning: bool
+) -> Array:
+    """Whether detail agrees far more than in the `decoys`, the same frames misaligned on purpose."""
+    xp = blocks.place.xp
+    by_chance = xp.concat([_agreement(blocks, decoy, references) for decoy in decoys], axis=1)
+    tried = xp.concat([decoy.inside for decoy in decoys], axis=1)
+    chance = xp.sqrt(_mean(xp, by_chance**2, tried)[:, 0] * xp.sum(sums.inside, axis=1))
+    significance = xp.sum(_agreement(blocks, sums, references), axis=1) / (chance + 1e-3)
+    well_tried = xp.sum(tried, axis=1) >= 2 * _FEWEST_BLOCKS
+    return (significance > _LEAST_SIGNIFICANCE[turning]) & well_tried & _overlaps(blocks, sums)
+
+
+def _overlaps(blocks: Blocks, sums: Sums) -> Array:
+    return blocks.place.xp.sum(sums.inside, axis=1) >= min(
+        _FEWEST_BLOCKS, math.prod(blocks.counts) / 4
+    )
+
+
+def _fit(blocks: Blocks, sums: Sums, references: Array) -> Array:
+    """Each block's squared correlation, where that is positive."""
+    floor = 1e-7 * blocks.of(blocks.pixels, references) + _TINY
+    energies = (blocks.of(blocks.own.energy, references) + floor) * (sums.energy + floor)
+    return blocks.place.xp.maximum(sums.sharp, 0.0) ** 2 / (energies + _TINY)
+
+
+def _agreement(blocks: Blocks, sums: Sums, references: Array) -> Array:
+    """About 1 for a block whose detail matches, and 0 give or take for one that has none or differs."""
+    detail = blocks.of(blocks.detail, references)
+    return blocks.curving(sums, references) * detail / (detail * detail + _FAINT_DETAIL**2)
 
 
 def distance(blocks: Blocks, sums: Sums, references: Array) -> Array:
@@ -133,10 +163,3 @@ def _ratio(xp: Any, above: Array, below: Array) -> Array:
 
 def _mean(xp: Any, values: Array, inside: Array) -> Array:
     return _ratio(xp, values * inside, inside)
-
-
-def _median(place: Place, values: Array, inside: Array) -> Array:
-    xp = place.xp
-    ordered = xp.sort(xp.where(inside > 0, values, -1.0), axis=1, stable=False)
-    middle = values.shape[1] - 1 - place.cast(xp.sum(inside, axis=1, keepdims=True), "int64") // 2
-    return xp.maximum(xp.take_along_axis(ordered, middle, axis=1), 0.0)

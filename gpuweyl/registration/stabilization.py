@@ -116,7 +116,9 @@ def _typical_first(place: Place, layout: Layout, frames: Array) -> list[int]:
     with np.errstate(all="ignore"):
         grey = pyramids.to_grey(place, layout.arrange(place, frames))
         small = pyramids.build_frames(place, grey, pyramids.choose_steps(layout.spatial, 48, False))
-        rows = place.reshape(pyramids.normalised(place, small, -1), (grey.shape[0], -1))
+        rows = place.reshape(
+            pyramids.normalised(place, small.levels[-1], small.scalings), (grey.shape[0], -1)
+        )
         finite = xp.all(xp.isfinite(place.reshape(grey, (grey.shape[0], -1))), axis=1)
     usable = np.flatnonzero(to_host(small.usable & finite))
     if not usable.size:

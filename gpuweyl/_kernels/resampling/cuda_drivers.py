@@ -69,6 +69,7 @@ def compare(
     _put(out, 6, item, block, sums[6])
     _put(out, 7, item, block, sums[7])
     _put(out, 8, item, block, sums[8])
+    _put(out, 9, item, block, sums[9])
 
 
 def _put(out: Buffer, index: int, item: int, block: int, part: Any) -> None:

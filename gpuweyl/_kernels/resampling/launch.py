@@ -14,7 +14,7 @@ import numpy as np
 
 from gpuweyl._backend import cuda, threads
 from gpuweyl._backend.arrays import Array, Place, Shape, contiguous, numpy_dtype
-from gpuweyl._kernels.resampling.runs import SUMS
+from gpuweyl._kernels.resampling.runs import OVERHANG, SUMS
 from gpuweyl._kernels.resampling.variant import Variant
 
 READABLE = tuple(map(np.dtype, (np.uint8, np.uint16, np.int16, np.float32)))
@@ -41,7 +41,10 @@ class Transforms(NamedTuple):
 
     def variant(self, **options: Any) -> Variant:
         field, volume = self.fields is not None, self.matrices.shape[1] == 4
-        return Variant(SHIFT=self.shift and not field, FIELD=field, VOLUME=volume, **options)
+        shift = self.shift and not field
+        return Variant(
+            SHIFT=shift, ROLLING=shift and not volume, FIELD=field, VOLUME=volume, **options
+        )
 
 
 def warp(
@@ -122,7 +125,7 @@ def compare(
     (offset, gain). `padded` is the references, their smoothed copies and the mask, with margins.
     """
     sharp, smooth, mask = padded
-    shape = tuple(size - 2 for size in sharp.shape[1:])
+    shape = *(size - 2 for size in sharp.shape[1:-1]), sharp.shape[-1] - 1 - OVERHANG
     out = place.empty((1 + SUMS, choices.shape[0], math.prod(blocks)), np.float32)
     arguments = (
         _pixels(place, images),

@@ -9,6 +9,7 @@ from gpuweyl._kernels.portable import (
     float32,
     float64,
     lane_numbers,
+    load,
     load_even,
     load_first,
     minus_product,
@@ -16,12 +17,20 @@ from gpuweyl._kernels.portable import (
     select,
     store_first,
 )
-from gpuweyl._kernels.resampling.sampling import is_inside, locate, sample
+from gpuweyl._kernels.resampling.sampling import (
+    blend_lines,
+    is_inside,
+    locate,
+    sample,
+    shifted_line,
+)
 from gpuweyl._kernels.resampling.variant import (
     BLOCKS,
     INTEGER,
     MASKED,
+    ROLLING,
     SOURCE,
+    TAPS,
     TARGET,
     VOLUME,
     Pixel,
@@ -32,7 +41,9 @@ from gpuweyl._kernels.resampling.variant import (
 FILLS, FILL, LOWEST, HIGHEST = range(4)
 # A block's sums of the sampled values w: alone, squared, and times the reference, its smoothed
 # copy, and that copy's curvature and its slopes along z, y and x.
-PLAIN, SQUARED, SHARP, SMOOTH, CURVED, SLOPES, SUMS = 0, 1, 2, 3, 4, 5, 8
+# BENDS alone leaves w out: it is the sum of the curvature's squares where w is not 0.
+PLAIN, SQUARED, SHARP, SMOOTH, CURVED, BENDS, SLOPES, SUMS = 0, 1, 2, 3, 4, 5, 6, 9
+OVERHANG = 17  # lets the last run of a row load whole vectors
 
 
 def warp_run(
@@ -47,7 +58,7 @@ def warp_run(
     x: int,
 ) -> None:
     count = sizes[TARGET + 2] - x
-    value = sample(image, matrix, field, sizes, z, y, x, count)
+    value = sample(image, matrix, field, sizes, z, y, x)
     if INTEGER:
         value = rint(min(max(value, Real(levels[LOWEST])), Real(levels[HIGHEST])))
     if levels[FILLS] > 0:
@@ -87,10 +98,10 @@ def block_sums(
     block: int,
     member: int,
     span: int,
-) -> tuple[bool, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]:
+) -> tuple[bool, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]:
     """Whether the block lands wholly on the image and, if so, its SUMS, spread over the lanes.
 
-    `sharp`, `smooth` and `mask` have a margin of one pixel along each of the problem's axes.
+    `sharp`, `smooth` and `mask` have a margin of one pixel, and of OVERHANG after each row.
     A thread takes every `span`-th run of a row, from its `member`-th pixel on.
     """
     across, down = sizes[BLOCKS + 2], sizes[BLOCKS + 1]
@@ -107,36 +118,46 @@ def block_sums(
 
     zero = fill(float32(0))
     plain, squared, on_sharp, on_smooth, curved = zero, zero, zero, zero, zero
-    on_z, on_y, on_x = zero, zero, zero
-    row = sizes[TARGET + 2] + 2
+    bends, on_z, on_y, on_x = zero, zero, zero, zero
+    row = sizes[TARGET + 2] + 1 + OVERHANG
     slice_ = 0
     if VOLUME:
         slice_ = row * (sizes[TARGET + 1] + 2)
     for z in range(z0, z1 if inside else z0):
         for x in range(x0 + member, x1, span):
-            count = x1 - x
+            count, first, second, third, fourth = x1 - x, zero, zero, zero, zero
+            if ROLLING:
+                for y in range(y0, y0 + TAPS - 1):
+                    second, third = third, fourth
+                    fourth = shifted_line(image, 0, matrix, sizes, y, x)
             for y in range(y0, y1):
                 at = (z + 1) * slice_ + (y + 1) * row + x + 1
-                w = (sample(image, matrix, field, sizes, z, y, x, count) - offset) * gain
-                w = select(first_lanes(count), w, float32(0))
+                if ROLLING:
+                    first, second, third = second, third, fourth
+                    fourth = shifted_line(image, 0, matrix, sizes, y + TAPS - 1, x)
+                    w = blend_lines(matrix, first, second, third, fourth)
+                else:
+                    w = sample(image, matrix, field, sizes, z, y, x)
+                w = select(first_lanes(count), (w - offset) * gain, float32(0))
                 if MASKED:
-                    w = select(load_first(mask, at, count) > float32(0), w, float32(0))
-                here, less = load_first(smooth, at, count), zero - w
+                    w = select(load(mask, at) > float32(0), w, float32(0))
+                here, less = load(smooth, at), zero - w
                 above, below = (
-                    load_first(smooth, at - row, count),
-                    load_first(smooth, at + row, count),
+                    load(smooth, at - row),
+                    load(smooth, at + row),
                 )
-                left, right = load_first(smooth, at - 1, count), load_first(smooth, at + 1, count)
+                left, right = load(smooth, at - 1), load(smooth, at + 1)
                 bend = minus_product((above + below) + (left + right), here, float32(4))
                 if VOLUME:
                     front, back = (
-                        load_first(smooth, at - slice_, count),
-                        load_first(smooth, at + slice_, count),
+                        load(smooth, at - slice_),
+                        load(smooth, at + slice_),
                     )
                     bend += minus_product(front + back, here, float32(2))
                     on_z = minus_product(on_z, back - front, less)
+                bends += select(w == zero, zero, bend * bend)
                 plain, squared = plain + w, minus_product(squared, w, less)
-                on_sharp = minus_product(on_sharp, load_first(sharp, at, count), less)
+                on_sharp = minus_product(on_sharp, load(sharp, at), less)
                 on_smooth, curved = (
                     minus_product(on_smooth, here, less),
                     minus_product(curved, bend, w),
@@ -145,7 +166,7 @@ def block_sums(
                     minus_product(on_y, below - above, less),
                     minus_product(on_x, right - left, less),
                 )
-    return inside, plain, squared, on_sharp, on_smooth, curved, on_z, on_y, on_x
+    return inside, plain, squared, on_sharp, on_smooth, curved, bends, on_z, on_y, on_x
 
 
 def _edges(index: int, count: int, size: int) -> tuple[int, int]:

@@ -10,13 +10,15 @@ from gpuweyl._kernels.portable import (
     LANES,
     Buffer,
     Lanes,
+    all_lanes,
     fill,
     float64,
     floor,
     gather,
+    gather_of_four,
     int32,
     lane_numbers,
-    load_first,
+    load,
     minus_product,
 )
 from gpuweyl._kernels.resampling.variant import (
@@ -56,59 +58,78 @@ def is_inside(position: Lanes, size: int) -> Lanes:
 
 
 def sample(
-    image: Buffer, matrix: Buffer, field: Buffer, sizes: Buffer, z: int, y: int, x: int, count: int
+    image: Buffer, matrix: Buffer, field: Buffer, sizes: Buffer, z: int, y: int, x: int
 ) -> Lanes:
-    """The source's values for `count` target pixels from (z, y, x) on."""
+    """The source's values for the run of target pixels from (z, y, x) on."""
     if VOLUME:
         first, fraction = _split(float64(z) + matrix[3])
         total, plane = fill(Real(0)), sizes[SOURCE + 1] * sizes[SOURCE + 2]
         for tap in range(TAPS):
             start = _border(first + tap, sizes[SOURCE]) * plane
-            total += _sample_slice(image, start, matrix, field, sizes, y, x, count) * _weight(
+            total += _sample_slice(image, start, matrix, field, sizes, y, x) * _weight(
                 tap, fraction
             )
         return total
     else:
-        return _sample_slice(image, 0, matrix, field, sizes, y, x, count)
+        return _sample_slice(image, 0, matrix, field, sizes, y, x)
+
+
+def shifted_line(image: Buffer, start: int, matrix: Buffer, sizes: Buffer, y: int, x: int) -> Lanes:
+    """For a translation: the first source row that target row `y` reads, interpolated and negated."""
+    width, line = sizes[SOURCE + 2], fill(Real(0))
+    rows_down, _lower = _split(matrix[7])
+    columns_right, righter = _split(matrix[11])
+    at, left = start + _border(y + rows_down, sizes[SOURCE + 1]) * width, x + columns_right
+    if left >= 0 and left + LANES + TAPS - 1 <= width:
+        for j in range(TAPS):
+            line = minus_product(line, Real(load(image, at + left + j)), _weight(j, righter))
+    else:
+        for j in range(TAPS):
+            pixels = gather(image, _border(lane_numbers() + (left + j), width) + at)
+            line = minus_product(line, Real(pixels), _weight(j, righter))
+    return line
+
+
+def blend_lines(matrix: Buffer, first: Lanes, second: Lanes, third: Lanes, fourth: Lanes) -> Lanes:
+    """The value from the last TAPS of four successive `shifted_line`s."""
+    _rows_down, lower = _split(matrix[7])
+    total = fourth * (Real(0) - _weight(TAPS - 1, lower))
+    if TAPS > 1:
+        total = minus_product(total, third, _weight(TAPS - 2, lower))
+    if TAPS > 2:
+        total = minus_product(total, second, _weight(1, lower))
+        total = minus_product(total, first, _weight(0, lower))
+    return total
 
 
 def _sample_slice(
-    image: Buffer,
-    start: int,
-    matrix: Buffer,
-    field: Buffer,
-    sizes: Buffer,
-    y: int,
-    x: int,
-    count: int,
+    image: Buffer, start: int, matrix: Buffer, field: Buffer, sizes: Buffer, y: int, x: int
 ) -> Lanes:
-    height, width, total = sizes[SOURCE + 1], sizes[SOURCE + 2], fill(Real(0))
+    total = fill(Real(0))
     if SHIFT:
-        rows_up, lower = _split(matrix[7])
-        columns_left, righter = _split(matrix[11])
-        left = x + columns_left
-        if left >= 0 and left + min(count, LANES) + TAPS - 1 <= width:
-            for i in range(TAPS):
-                at = start + _border(y + rows_up + i, height) * width + left
-                line = fill(Real(0))
+        first, second, third, fourth = total, total, total, total
+        for i in range(TAPS):
+            first, second, third = second, third, fourth
+            fourth = shifted_line(image, start, matrix, sizes, y + i, x)
+        return blend_lines(matrix, first, second, third, fourth)
+    else:
+        height, width = sizes[SOURCE + 1], sizes[SOURCE + 2]
+        down, across = locate(matrix, field, sizes, y, lane_numbers() + x)
+        tops, lowers = _split(down)
+        lefts, righters = _split(across)
+        clear = all_lanes((lefts >= 0) & (lefts < width - 3))
+        for i in range(TAPS):
+            rows, line = _border(tops + i, height) * width + start, fill(Real(0))
+            if clear:
                 for j in range(TAPS):
-                    line = minus_product(
-                        line, Real(load_first(image, at + j, count)), _weight(j, righter)
-                    )
-                total = minus_product(total, line, _weight(i, lower))
-            return total
-
-    down, across = locate(matrix, field, sizes, y, lane_numbers() + x)
-    tops, lowers = _split(down)
-    lefts, righters = _split(across)
-    for i in range(TAPS):
-        rows = _border(tops + i, height) * width + start
-        line = fill(Real(0))
-        for j in range(TAPS):
-            pixels = Real(gather(image, rows + _border(lefts + j, width)))
-            line = minus_product(line, pixels, _weight(j, righters))
-        total = minus_product(total, line, _weight(i, lowers))
-    return total
+                    pixels = Real(gather_of_four(image, rows + lefts, j))
+                    line = minus_product(line, pixels, _weight(j, righters))
+            else:
+                for j in range(TAPS):
+                    pixels = Real(gather(image, rows + _border(lefts + j, width)))
+                    line = minus_product(line, pixels, _weight(j, righters))
+            total = minus_product(total, line, _weight(i, lowers))
+        return total
 
 
 def _split(position: Any) -> tuple[Any, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 class Variant(NamedTuple):
     TAPS: int = 4  # pixels that one interpolation reads along an axis
     SHIFT: bool = True  # the transform is a translation, so rows are read whole
+    ROLLING: bool = True  # a 2-D translation: a block keeps its last rows as it goes down
     FIELD: bool = False  # a grid of further displacements is added
     VOLUME: bool = False
     MASKED: bool = False
@@ -17,7 +18,7 @@ class Variant(NamedTuple):
     Pixel: Any = np.float32  # a warp's output
 
 
-TAPS, SHIFT, FIELD, VOLUME, MASKED, REFLECT, INTEGER, Real, Pixel = Variant()
+TAPS, SHIFT, ROLLING, FIELD, VOLUME, MASKED, REFLECT, INTEGER, Real, Pixel = Variant()
 
 # Each is the first of three values, for z, y and x.
 SOURCE, TARGET, GRID, BLOCKS = 0, 3, 6, 9

@@ -1,0 +1,274 @@
+import numpy as np
+import pytest
+import skimage.data
+from scipy import ndimage
+
+import gpuweyl as gw
+from gpuweyl.registration import api
+from tests.cuda_host.counting import counting
+from tests.registration.scenes import CAMERA, CAT, about_centre, counts, seen_through, view
+
+REFERENCE = view(CAT, seed=1)
+
+
+def assert_shift(result, shift, tolerance=0.05):
+    assert np.all(result.ok)
+    np.testing.assert_allclose(result.shift, shift, atol=tolerance)
+
+
+def test_shifts_up_to_a_quarter_and_to_a_fraction(kernel_backend):
+    shifts = [(0, 0), (0.5, -0.5), (0.1, 17.3), (-39.2, 43.6), (25.75, 0)]
+    frames = np.stack([view(CAT, shift) for shift in shifts])
+    result = gw.register(kernel_backend.put(REFERENCE), kernel_backend.put(frames))
+    assert kernel_backend.get(result.ok).all()
+    np.testing.assert_allclose(kernel_backend.get(result.shift), shifts, atol=0.05)
+    assert kernel_backend.get(result.distance).max() < 0.02
+
+
+def test_shift_and_matrix_mean_what_scipy_means():
+    moving = view(CAT, (6.4, -11.2))
+    result, inner = gw.register(REFERENCE, moving), np.s_[15:-15, 15:-15]
+    for aligned in (
+        ndimage.shift(moving, result.shift),
+        ndimage.affine_transform(moving, result.matrix),
+    ):
+        assert np.abs(aligned[inner] - REFERENCE[inner].astype(float)).mean() < 300
+
+
+def test_blurred_crops_do_not_stick_at_zero():
+    blurred = ndimage.gaussian_filter(CAMERA, 3)
+    assert_shift(gw.register(view(blurred, sigma=0), view(blurred, (5, 3), sigma=0)), (5, 3), 0.01)
+
+
+def test_a_shift_past_half_the_width_does_not_wrap():
+    reference, moving = (view(CAT, (0, x), (100, 100)) for x in (0, 60))
+    assert_shift(gw.register(reference, moving, max_shift=70), (0, 60), 0.1)
+
+
+def test_max_shift_is_per_axis_and_settles_a_repeating_pattern():
+    scene = np.tile(CAT[:, 170:194], (1, 20))
+    reference, moving = view(scene), view(scene, (30.3, 5.2))
+    assert_shift(gw.register(reference, moving, max_shift=(35, 8)), (30.3, 5.2))
+    assert not gw.register(REFERENCE, view(CAT, (30.3, 5.2)), max_shift=(8, 35)).ok
+
+
+def test_gain_offset_and_uneven_light():
+    light = np.linspace(0.3, 1, CAT.shape[1])
+    assert_shift(
+        gw.register(REFERENCE, view(CAT * light + 40, (3.3, -8.6), sigma=1)), (3.3, -8.6), 0.1
+    )
+
+
+def test_a_featureless_centre():
+    scene = CAT.copy()
+    scene[95:205, 155:280] = 120
+    assert_shift(gw.register(view(scene), view(scene, (-7.4, 9.1), seed=3)), (-7.4, 9.1))
+
+
+@pytest.mark.parametrize("model", ["translation", "rigid"])
+@pytest.mark.parametrize("motion", [(14, -9), (1, 2)])
+def test_a_bold_moving_foreground(model, motion):
+    def with_foreground(y, x):
+        scene = CAT / 2
+        scene[y : y + 64, x : x + 64] = CAMERA[100:164, 220:284]
+        return scene
+
+    moving = view(with_foreground(118 + motion[0], 186 + motion[1]), (4.5, 6.2), seed=3)
+    assert_shift(
+        gw.register(view(with_foreground(118, 186)), moving, model=model), (4.5, 6.2), 0.15
+    )
+
+
+def test_a_texture_with_no_coarse_detail():
+    noise = np.random.default_rng(0).integers(0, 65536, (600, 600), dtype=np.uint16)
+    assert_shift(gw.register(noise[40:552, 40:552], noise[44:556, 12:524]), (4, -28), 0.02)
+
+
+def test_a_few_photons_a_pixel():
+    rng = np.random.default_rng(0)
+    reference, moving = (
+        rng.poisson(CAMERA[y : y + 256, 150:406] / 50).astype("u2") for y in (60, 69)
+    )
+    assert_shift(gw.register(reference, moving), (9, 0), 0.3)
+
+
+def test_bad_frames_alone_are_flagged(kernel_backend):
+    good = view(CAT, (2.5, 3.5))
+    noise = np.random.default_rng(0).integers(0, 65536, good.shape, dtype=np.uint16)
+    frames = np.stack([good, good * 0, view(CAMERA), noise, good])
+    result = gw.register(kernel_backend.put(REFERENCE), kernel_backend.put(frames))
+    assert kernel_backend.get(result.ok).tolist() == [True, False, False, False, True]
+    expected = [(2.5, 3.5), *[(0, 0)] * 3, (2.5, 3.5)]
+    np.testing.assert_allclose(kernel_backend.get(result.shift), expected, atol=0.05)
+    distances = kernel_backend.get(result.distance)
+    assert distances[1:4].min() > 5 * distances[0]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_frame_with_nan_is_flagged_in_a_batch_and_refused_alone(dtype):
+    frames = np.stack([view(CAT, (2, 3))] * 3).astype(dtype)
+    frames[1, 40, 7], frames[2, -1, -1] = np.nan, np.inf
+    assert gw.register(REFERENCE, frames).ok.tolist() == [True, False, False]
+    with pytest.raises(ValueError, match=r"moving has nan at \(40, 7\)"):
+        gw.register(REFERENCE, frames[1])
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda x: x * 1e-200,
+        lambda x: x + 1e12,
+        lambda x: x.astype("f4") * np.float32(1e-9),
+        lambda x: x.astype(">i4"),
+        lambda x: x > 17000,
+    ],
+)
+def test_any_dtype_and_range(convert):
+    assert_shift(gw.register(convert(REFERENCE), convert(view(CAT, (8, -5)))), (8, -5), 0.1)
+
+
+@pytest.mark.parametrize(
+    ("model", "truth"),
+    [
+        ("rigid", about_centre(-10, shift=(20, -25))),
+        ("rigid", about_centre(19)),
+        ("similarity", about_centre(11, np.eye(2) * 1.1, (-5, 8))),
+        ("affine", about_centre(-10, [[1.05, 0.04], [-0.02, 0.96]], (12, 3))),
+    ],
+)
+def test_turning_models(kernel_backend, model, truth):
+    arguments = map(kernel_backend.put, (REFERENCE, seen_through(CAT, truth)))
+    matrix = kernel_backend.get(gw.register(*arguments, model=model).matrix)
+    corners = np.array([[0, 0, 159, 159], [0, 175, 0, 175], [1, 1, 1, 1]])
+    np.testing.assert_allclose(matrix @ corners, truth @ corners, atol=0.1)
+    if model == "rigid":
+        np.testing.assert_allclose(matrix[:2, :2] @ matrix[:2, :2].T, np.eye(2), atol=1e-12)
+
+
+def test_max_angle_widens_the_search():
+    truth = about_centre(125)
+    result = gw.register(REFERENCE, seen_through(CAT, truth), model="rigid", max_angle=180)
+    np.testing.assert_allclose(result.matrix, truth, atol=0.1)
+
+
+def test_piecewise_undoes_a_smooth_warp(kernel_backend):
+    def true_place(y, x):
+        return y + 5 + 3 * np.sin(x / 45), x - 8 + 2.5 * np.cos(y / 40)
+
+    moving = CAT[40:232, 100:324]
+    y, x = np.indices(moving.shape)
+    reference = ndimage.map_coordinates(CAT, np.add(true_place(y, x), [[[40]], [[100]]]))
+    moving = kernel_backend.put(counts(moving, 1))
+    result = gw.register(
+        kernel_backend.put(counts(reference, 1, seed=1)), moving, model="piecewise"
+    )
+    centres = y[::32, ::32] + 15.5, x[::32, ::32] + 15.5
+    found = kernel_backend.get(result.field) - kernel_backend.get(result.shift) + np.dstack(centres)
+    assert np.abs(found - np.dstack(true_place(*centres)))[:-1, 1:].mean() < 0.1
+    residual = kernel_backend.get(result.apply(moving)) - counts(reference, 0).astype(float)
+    assert np.abs(residual[15:-15, 15:-15]).mean() < 150
+
+
+@pytest.mark.parametrize("shape", [(40, 48, 56), (6, 64, 64)])
+def test_volumes(kernel_backend, shape):
+    scene = (
+        ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(64, 90, 90)), 1.5) * 400 + 120
+    )
+    shift = (shape[0] / 5 + 0.1, -6.5, 9.2)
+    reference, moving = (view(scene, s, shape, (12, 12, 12)) for s in ((0, 0, 0), shift))
+    result = gw.register(kernel_backend.put(reference), kernel_backend.put(moving), ndim=3)
+    np.testing.assert_allclose(kernel_backend.get(result.shift), shift, atol=0.06)
+
+
+def test_a_mask_picks_what_is_followed(kernel_backend):
+    moving, mask = view(CAT, (9, 4)), np.zeros(REFERENCE.shape, bool)
+    moving[:, :70], mask[10:-10, 10:55] = view(CAT, (-3.5, 2.5))[:, :70], True
+    reference = np.where(mask, REFERENCE, np.nan).astype("f4")
+    result = gw.register(
+        *map(kernel_backend.put, (reference, moving)), mask=kernel_backend.put(mask)
+    )
+    np.testing.assert_allclose(kernel_backend.get(result.shift), (-3.5, 2.5), atol=0.06)
+
+
+def test_a_scattered_mask():
+    mask = np.random.default_rng(0).random(REFERENCE.shape) < 0.5
+    assert_shift(
+        gw.register(REFERENCE * mask, view(CAT, (12.3, -7.7)), mask=mask), (12.3, -7.7), 0.1
+    )
+
+
+def test_unequal_sizes_either_way():
+    small = view(CAT, (70.4, 90.2), (72, 64))
+    result = gw.register(REFERENCE, small)
+    assert_shift(result, (70.4, 90.2))
+    assert result.apply(small).shape == REFERENCE.shape
+    assert_shift(gw.register(small, REFERENCE), (-70.4, -90.2))
+
+
+def test_colour():
+    photograph = skimage.data.chelsea()
+    reference, moving = photograph[50:200, 100:260], photograph[57:207, 91:251]
+    assert_shift(gw.register(reference, moving[None], channel_axis=-1), [(7, -9)])
+    with pytest.raises(ValueError, match="channel_axis"):
+        gw.register(reference, moving)
+
+
+@pytest.mark.parametrize("most", [2048, 2])
+def test_references_broadcast_however_the_batch_is_cut(most, monkeypatch, threads):
+    frames = np.stack([view(CAT, (i, -2 * i)) for i in range(3)])
+    alone = gw.register(frames[1], frames[2])
+    monkeypatch.setattr(api, "_MOST_FRAMES", most)
+    threads(3)
+    result = gw.register(frames[:2, None], frames)
+    assert_shift(result, [[(j - i, 2 * (i - j)) for j in range(3)] for i in range(2)])
+    np.testing.assert_allclose(result.shift[1, 2], alone.shift, atol=1e-5)
+
+
+def test_launches_do_not_grow_with_the_batch(cuda):
+    def count(frames):
+        arguments = cuda.put(REFERENCE), cuda.put(np.stack([view(CAT, (2, 3))] * frames))
+        with counting() as counts:
+            gw.register(*arguments)
+        return counts.launches, counts.stalls
+
+    assert count(2) == count(6)
+
+
+def test_torch_tensors():
+    torch = pytest.importorskip("torch")
+    moving = torch.tensor(view(CAT, (2, 3)).astype("f4"))
+    result = gw.register(torch.tensor(REFERENCE.astype("f4")), moving)
+    assert result.shift.round().tolist() == [2, 3]
+    assert isinstance(result.apply(moving), torch.Tensor)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"model": "homography"}, "model is 'homography'"),
+        ({"max_shift": -1}, "max_shift is -1"),
+        ({"max_shift": (1, 2, 3)}, "max_shift is"),
+        ({"max_angle": 400}, "max_angle is 400"),
+        ({"block_size": 2}, "block_size is 2"),
+        ({"ndim": 1}, "ndim is 1"),
+        ({"reference": REFERENCE * 0}, "reference is constant"),
+        ({"reference": REFERENCE * np.nan}, r"reference has nan at \(0, 0\)"),
+        ({"moving": REFERENCE[:5]}, "at least 8 pixels"),
+        ({"mask": np.ones((9, 9), bool)}, "mask has shape"),
+        ({"mask": np.pad(np.ones((2, 176), bool), ((79, 79), (0, 0)))}, "mask leaves under 8"),
+        (
+            {"reference": REFERENCE[None], "moving": REFERENCE[None], "ndim": 3, "model": "rigid"},
+            "only be translated",
+        ),
+    ],
+)
+def test_bad_arguments(changes, message):
+    with pytest.raises(ValueError, match=message):
+        gw.register(**{"reference": REFERENCE, "moving": REFERENCE} | changes)
+
+
+@pytest.mark.parametrize("model", ["translation", "affine", "piecewise"])
+@pytest.mark.parametrize("shape", [(8, 8), (9, 200), (23, 17)])
+def test_tiny_and_thin_images_align_with_themselves(model, shape):
+    image = view(CAT, shape=shape, sigma=0)
+    assert_shift(gw.register(image, image, model=model), (0, 0), 0.02)

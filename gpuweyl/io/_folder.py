@@ -15,9 +15,9 @@ from gpuweyl.io.images import read_picture
 from gpuweyl.io.layout import Layout, describe
 from gpuweyl.io.picture import Picture, Pixels, Refused
 
-_TIFF = (".tif", ".tiff")
+TIFF_SUFFIXES = (".tif", ".tiff")
 SUFFIXES = (
-    *_TIFF,
+    *TIFF_SUFFIXES,
     ".png",
     ".jpg",
     ".jpeg",
@@ -41,15 +41,18 @@ def natural_key(path: Path) -> tuple[list[str | int], str]:
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], path.name
 
 
+def pictures_in(folder: Path) -> list[Path]:
+    if not (files := sorted(filter(is_picture, folder.iterdir()), key=natural_key)):
+        raise Refused("holds no PNG, JPEG, TIFF, BMP, GIF, WebP or PNM files")
+    return files
+
+
 class PictureFrames(Frames):
     """The pictures of a folder, or a single one."""
 
-    def __init__(self, path: Path, resources: ExitStack) -> None:
+    def __init__(self, path: Path, resources: ExitStack, files: list[Path]) -> None:
         super().__init__(path, resources)
-        if path.is_dir():
-            self.files = sorted(filter(is_picture, path.iterdir()), key=natural_key)
-        if not self.files:
-            raise Refused("holds no PNG, JPEG, TIFF, BMP, GIF, WebP or PNM files")
+        self.files = files
         self.names = [file.name for file in self.files]
         first = self._picture(0)
         self.dtype, self.bits, self._first = first.pixels.dtype, first.bits, _kind(first)
@@ -93,7 +96,7 @@ def writer(path: Path, like: Frames, layout: Layout) -> Iterator[Callable[[int, 
 
     def write(index: int, frame: Pixels) -> None:
         stored, data = np.ascontiguousarray(layout.to_stored(frame)[0]), BytesIO()
-        if names[index].lower().endswith(_TIFF):
+        if names[index].lower().endswith(TIFF_SUFFIXES):
             metadata = {"axes": layout.axes[1:]}
             tifffile.imwrite(data, stored, photometric=photometric, metadata=metadata, **tags)
         else:
@@ -108,7 +111,7 @@ def _names(like: Frames) -> list[str]:
     """The source's names. Formats that would lose something become PNG, or TIFF if they must."""
     if like.names is None:
         return [f"frame{index:0{len(str(len(like) - 1))}}.tif" for index in range(len(like))]
-    kept = (*_TIFF, ".png") if like.dtype.char in "BH" else _TIFF
+    kept = (*TIFF_SUFFIXES, ".png") if like.dtype.char in "BH" else TIFF_SUFFIXES
     suffix = ".png" if ".png" in kept else ".tif"
     names = [
         name if name.lower().endswith(kept) else Path(name).stem + suffix for name in like.names

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from xml.dom import minidom
 
 import numpy as np
-from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffWriter
+from tifffile import PHOTOMETRIC, TiffFile, TiffFileError, TiffPage, TiffWriter
 
 from gpuweyl.io._raw import RawArray
 from gpuweyl.io._tiff_reader import TiffFrames
@@ -58,8 +58,8 @@ def resolution(like: Frames) -> Options:
     """The resolution of a TIFF stack, or of a folder's first TIFF file."""
     if isinstance(like, TiffFrames):
         return _resolution(like.first)
-    if like.names and like.files[0].suffix.lower() in (".tif", ".tiff"):
-        with TiffFile(like.files[0]) as tiff:
+    if like.path.is_dir():
+        with suppress(TiffFileError), TiffFile(like.files[0]) as tiff:
             return _resolution(tiff.pages.first)
     return {}
 

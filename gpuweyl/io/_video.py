@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from array import array
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -101,6 +102,10 @@ class VideoFrames(Frames):
                 declared = (container.duration or 0) / av.time_base
                 if container.format.name == "avi":  # whose duration is scaled to what is left
                     declared = float(stream.frames * self.time_base)
+                if container.format.name == "gif":  # which declares none, but has a last byte
+                    file.seek(-1, os.SEEK_END)
+                    if file.read(1) not in b";\0":
+                        raise CutShort(max(count - 1, 0))
                 period = float(1 / self.rate)
                 slack = period / 2 if len(container.streams) == 1 else max(0.5, 2 * period)
                 if 0 < end < declared - slack - (0 if stream.frames else period):

@@ -31,7 +31,7 @@ class Frames(ABC):
     files
         Every file that holds some of the frames.
     names
-        For a folder, the name of each frame's file. Otherwise None.
+        For a folder with a file for each frame, their names. Otherwise None.
     layout
         The axes as they are stored, with `.spatial` and `.channels`.
     dtype, bits

@@ -34,8 +34,9 @@ def read_frames(path: str | os.PathLike[str], *, axes: str | None = None) -> Fra
     ----------
     path
         A local file or folder. A folder's pictures are sorted naturally: 2 comes before 10.
+        TIFF stacks in a folder are joined end to end.
     axes
-        For TIFF and .npy, a letter of TZCYXS for each stored axis, such as "TCYX", where the
+        For TIFF and .npy files, a letter of TZCYXS for each stored axis, such as "TCYX", where the
         file does not name them or names them wrongly.
 
     Returns
@@ -58,25 +59,32 @@ def read_frames(path: str | os.PathLike[str], *, axes: str | None = None) -> Fra
 
 
 def _open(path: Path, resources: ExitStack, axes: str | None) -> Frames:
-    signature = b""
-    if not path.is_dir():
-        if path.exists() and not path.is_file():
-            raise Refused("is a pipe or a device; frames are read twice, so save them in a file")
-        with path.open("rb") as file:
-            if not (signature := file.read(4)):
-                raise Refused("is empty")
-    if signature in TIFF_SIGNATURES:
+    folder = path.is_dir()
+    files = _folder.pictures_in(path) if folder else [path]
+    if files[0].exists() and not files[0].is_file():
+        raise Refused("is a pipe or a device; frames are read twice, so save them in a file")
+    with files[0].open("rb") as file:
+        signature = file.read(4)
+    if folder:
+        if signature in TIFF_SIGNATURES:
+            from gpuweyl.io import _tiff_folder
+
+            if axes or _tiff_folder.is_stack(files[0]):
+                return _tiff_folder.TiffFolderFrames(path, resources, files, axes)
+    elif not signature:
+        raise Refused("is empty")
+    elif signature in TIFF_SIGNATURES:
         from gpuweyl.io._tiff_reader import TiffFrames
 
         return TiffFrames(path, resources, axes)
-    if signature == b"\x93NUM":
+    elif signature == b"\x93NUM":
         from gpuweyl.io._npy import NpyFrames
 
         return NpyFrames(path, resources, axes)
     if axes:
         raise Refused("is not a TIFF or .npy file, so its axes cannot be named")
-    if path.is_dir() or (path.suffix.lower() in _folder.SUFFIXES and signature != b"GIF8"):
-        return _folder.PictureFrames(path, resources)
+    if folder or (path.suffix.lower() in _folder.SUFFIXES and signature != b"GIF8"):
+        return _folder.PictureFrames(path, resources, files)
     from gpuweyl.io._video import VideoFrames
 
     return VideoFrames(path, resources)

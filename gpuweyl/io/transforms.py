@@ -23,7 +23,7 @@ _SIDES = ("depth", "height", "width")
 _LINEAR = ("matrix_yy", "matrix_yx", "matrix_xy", "matrix_xx")
 _GRID = ("field_rows", "field_columns")
 _LINES_BEFORE_HEADER = 20
-_TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0", "": "1"}
+_TRUTHS = {"true": True, "false": False, "yes": True, "no": False}
 
 
 def _shift_columns(ndim: int) -> list[str]:
@@ -201,17 +201,19 @@ class _Table:
         return [self._number(name) for name in names]
 
     def count(self, name: str, least: int = 1) -> int:
-        """A whole number, perhaps as 1,024 or 1024.00."""
-        found = re.fullmatch(r"\+?([1-9]\d{0,2}(?:[,.'\s]\d{3})+|\d+)(?:[.,]0+)?", self.text(name))
-        if not found or (value := int(re.sub(r"\D", "", found[1]))) < least:
-            raise self.error(name, f"a whole number from {least}")
-        return value
+        """A whole number, perhaps as 1,024 or 1024.00 or 1.024E+03."""
+        text = self.text(name)
+        grouped = re.fullmatch(r"[1-9]\d{0,2}([,.'\s])\d{3}(\1\d{3})*([.,]0+)?", text)
+        if grouped and grouped[1] not in self.text("shift_x"):  # so it is not the decimal mark
+            text = text.replace(grouped[1], "")
+        with suppress(ValueError):
+            if (value := float(text.replace(",", "."))).is_integer() and value >= least:
+                return int(value)
+        raise self.error(name, f"a whole number from {least}")
 
     def flag(self, name: str) -> bool:
         text = self.text(name).lower()
-        if not (found := re.fullmatch(r"([01])(?:[.,]0+)?", _TRUTHS.get(text, text))):
-            raise self.error(name, "1 or 0")
-        return found[1] == "1"
+        return _TRUTHS[text] if text in _TRUTHS else self.count(name, 0) > 0
 
     def error(self, name: str, expected: str) -> ValueError:
         return ValueError(f"{self.line} has {self.text(name)!r} for {name}; write {expected}")

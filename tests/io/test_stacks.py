@@ -46,7 +46,7 @@ def save_video(path, frames, codec, stamps=None, **options):
     with av.open(path, "w", options=options) as container:
         stream = container.add_stream(codec, 10)
         stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = "gray" if codec == "ffv1" else "yuv420p"
+        stream.pix_fmt = "gray" if codec in ("ffv1", "gif") else "yuv420p"
         for pixels, stamp in zip(frames, stamps or range(len(frames)), strict=True):
             frame = av.VideoFrame.from_ndarray(pixels, "gray")
             frame.pts, frame.time_base = stamp, Fraction(1, 10)
@@ -258,6 +258,31 @@ def test_folder(tmp_path):
         read("in")
 
 
+def test_folder_of_pieces_of_a_recording():
+    os.mkdir("in")
+    data = noise(12, 12, 14)
+    for number, piece in zip((8, 9, 10), np.split(data, [6, 11]), strict=True):
+        save_pages(f"in/{number}.tif", piece, metadata=None, resolution=(3, 3))
+    copy("in", "out.tif")
+    with tifffile.TiffFile("out.tif") as tiff:
+        np.testing.assert_array_equal(tiff.asarray(), data)
+        assert tiff.pages[0].resolution == (3, 3)
+    save_pages("in/11.tif", noise(2, 12, 15))
+    with pytest.raises(ValueError, match=r"11\.tif \(frame 12\) is 15 wide"):
+        read("in")
+
+
+@pytest.mark.parametrize("axes", ["CYX", "ZYX"])
+def test_folder_of_time_points(axes):
+    np.save("in.npy", noise(3, 5, 12, 14))
+    copy("in.npy", "out", "T" + axes)
+    if axes == "ZYX":
+        with pytest.raises(ValueError, match="--axes ZYX if each is a volume, or TYX"):
+            read("out")
+    found = read("out", axes="ZYX" if axes == "ZYX" else None)
+    np.testing.assert_array_equal(found, read("in.npy", axes="T" + axes))
+
+
 def test_photographs_are_not_compressed_again(tmp_path):
     (tmp_path / "in").mkdir()
     for name in ("a.jpg", "a.png", "b.jpg"):
@@ -301,6 +326,7 @@ def test_lossy_video_refuses_deep_frames():
     [
         ("in.mkv", "ffv1", {}),
         ("in.avi", "ffv1", {}),
+        ("in.gif", "gif", {}),
         ("in.mp4", "libx264", {}),
         ("in.mp4", "libx264", {"movflags": "faststart"}),
     ],

@@ -62,6 +62,8 @@ def reversed_rows(text):
         lambda text: text.replace(",", "\t").upper(),
         lambda text: "Drift, day 2\n\n" + text.replace("\n", ",,\n,,,\n"),
         lambda text: text.replace(",1,", ",TRUE,").replace("1024", '"1,024.00"'),
+        lambda text: text.replace("1024", "1.024E+03"),
+        lambda text: text.replace(",4,", ",4.000,"),
         reversed_rows,
     ],
 )

@@ -107,7 +107,8 @@ class Contest:
             return self._kept[number]
         job = posed_job(self._problem, self._job, self._poses[number])
         made = job.form, choose_engine(job)
-        if len(self._kept) * job.partners.size * math.prod(job.form.image_shape) < JOB_SIZE:
+        size = job.partners.size * (math.prod(job.form.image_shape) + 64 * job.form.template_values)
+        if len(self._kept) * size < JOB_SIZE:
             self._kept[number] = made
         return made
 

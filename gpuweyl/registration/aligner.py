@@ -18,12 +18,13 @@ from gpuweyl.registration.blocks import Blocks, Sums
 from gpuweyl.registration.pyramids import Frames
 
 _BLOCK = {2: 32, 3: 16}  # pixels of any level, unless that would leave too few blocks
-_FEWEST_BLOCKS = {2: 8, 3: 4}
+_FEWEST_BLOCKS = {2: 8, 3: 6}
 _SMALLEST_BLOCK = 5
 _ANGLE_STEP = 15  # patches stand being turned by half of this and more
 _MOST_STEPS = 12
 # A step shorter than this, in pixels of its level, is the level's last.
 _COARSE_ENOUGH, _FINE_ENOUGH = 0.35, 0.04
+_UNSETTLED = 1.0  # a frame still moving this far at the end has not been aligned
 
 
 class Settings(NamedTuple):
@@ -115,40 +116,45 @@ class Aligner:
         self, frames: Frames, choices: np.ndarray[Any, Any], start: int, angle: float
     ) -> tuple[Array, Array]:
         place, xp = self._place, self._place.xp
-        basins = self._locate(frames, start, choices, angle)
-        matrices = self._best_basin(frames, start, choices, basins)
-        # Shrinking can alias a fine pattern into a false match, so a close vote is held again.
-        if start and (contested := np.flatnonzero(basins.contested)).size:
-            finer = self._locate(frames, start - 1, choices[contested], angle)
-            held = xp.take(matrices, place.upload(contested), axis=0)[None, ...]
-            finer = finer._replace(
-                matrices=xp.concat([held, finer.matrices]),
-                serious=finer.serious[[0, *range(len(finer.serious))]],
+        # A few patches settle most frames. A close vote is held again with more, and then on a
+        # finer level, because shrinking can alias a pattern into a false match.
+        polls = [(start, True), (start, False), (start - 1, False)][
+            self._ndim - 2 : 2 + bool(start)
+        ]
+        contested, matrices = np.arange(len(choices)), None
+        for level, few in polls:
+            basins = self._locate(frames, level, few, choices[contested], angle)
+            if matrices is not None:
+                held = xp.take(matrices, place.upload(contested), axis=0)[None, ...]
+                serious = np.concatenate([basins.serious[:1], basins.serious])
+                basins = basins._replace(
+                    matrices=xp.concat([held, basins.matrices]), serious=serious
+                )
+            best = self._best_basin(frames, level, choices[contested], basins)
+            matrices, contested = (
+                _merge(place, matrices, contested, best),
+                contested[basins.contested],
             )
-            matrices = _merge(
-                place,
-                matrices,
-                contested,
-                self._best_basin(frames, start - 1, choices[contested], finer),
-            )
-        for level in range(start - 1, -1, -1):
-            if level % 2 or level == 0:  # a level's result is good for one four times as fine
-                matrices = self._refine(frames, level, choices, matrices)
+            if not contested.size:
+                break
+        for level in reversed(range(1, start, 2)):  # each is good for one four times as fine
+            matrices, _ = self._refine(frames, level, choices, matrices, _MOST_STEPS)
+        matrices, last_steps = self._refine(frames, 0, choices, matrices, _MOST_STEPS)
 
-        good = self._judge(frames, choices, matrices, start)
+        good = self._judge(frames, choices, matrices, start) & place.upload(last_steps < _UNSETTLED)
         if (limit := self._settings.max_shift) is not None:
             shifts = xp.abs(models.shifts_at(place, matrices, self._centre))
             good &= xp.all(shifts <= place.upload(limit + 0.5), axis=1)
         return matrices, good
 
     def _locate(
-        self, frames: Frames, level: int, choices: np.ndarray[Any, Any], angle: float
+        self, frames: Frames, level: int, few: bool, choices: np.ndarray[Any, Any], angle: float
     ) -> Basins:
         place, (items, references) = self._place, map(self._place.upload, choices.T)
         images, scalings = (
             place.xp.take(a, items, axis=0) for a in (frames.levels[level], frames.scalings)
         )
-        return self._patches(level).locate(
+        return self._patches(level, few).locate(
             pyramids.normalised(place, images, scalings), references, angle
         )
 
@@ -160,9 +166,8 @@ class Aligner:
         entries = np.flatnonzero(basins.serious)
         chosen = choices[entries % len(choices)]
         matrices = place.reshape(basins.matrices, (-1, *basins.matrices.shape[2:]))
-        matrices = self._refine(
-            frames, level, chosen, xp.take(matrices, place.upload(entries), axis=0)
-        )
+        matrices = xp.take(matrices, place.upload(entries), axis=0)
+        matrices, _ = self._refine(frames, level, chosen, matrices, _MOST_STEPS // 2)
         if len(entries) == len(choices):
             return matrices
         blocks, sums = self._measure(frames, level, matrices, chosen)
@@ -174,22 +179,25 @@ class Aligner:
         return xp.take(matrices, place.upload(np.searchsorted(entries, winners)), axis=0)
 
     def _refine(
-        self, frames: Frames, level: int, choices: np.ndarray[Any, Any], matrices: Array
-    ) -> Array:
-        """Step each frame until it has settled."""
-        place, active = self._place, np.arange(len(choices))
-        matrices = models.nearest(place, matrices, self._model, self._centre)
-        for _ in range(_MOST_STEPS):
+        self, frames: Frames, level: int, choices: np.ndarray[Any, Any], matrices: Array, steps: int
+    ) -> tuple[Array, np.ndarray[Any, Any]]:
+        """Step each frame until it has settled; also return the length of its last step."""
+        place, active, lengths = self._place, np.arange(len(choices)), np.zeros(len(choices))
+        matrices, memory = models.nearest(place, matrices, self._model, self._centre), None
+        enough = _FINE_ENOUGH / (3 if self._turning else 1)  # turns converge more slowly
+        for _ in range(steps):
             some = place.xp.take(matrices, place.upload(active), axis=0)
             blocks, sums = self._measure(frames, level, some, choices[active])
-            some, moved = refinement.step(
-                blocks, sums, place.upload(choices[active, 1]), some, self._model
+            references = place.upload(choices[active, 1])
+            some, moved, memory = refinement.step(
+                blocks, sums, references, some, self._model, memory
             )
-            matrices = _merge(place, matrices, active, some)
-            active = active[to_host(moved) > (_COARSE_ENOUGH if level else _FINE_ENOUGH)]
+            matrices, lengths[active] = _merge(place, matrices, active, some), to_host(moved)
+            moving = np.flatnonzero(lengths[active] > (_COARSE_ENOUGH if level else enough))
+            active, memory = active[moving], place.xp.take(memory, place.upload(moving), axis=0)
             if not active.size:
                 break
-        return matrices
+        return matrices, lengths
 
     def _judge(
         self, frames: Frames, choices: np.ndarray[Any, Any], matrices: Array, start: int
@@ -292,13 +300,17 @@ class Aligner:
     def _make_blocks(self, level: int, grid: Shape | None) -> Blocks:
         references, ndim = self._references[level], self._ndim
         common = np.minimum(self._shape, self._moving_shape) / self._factors[level]
-        sizes = np.clip(common / _FEWEST_BLOCKS[ndim], _SMALLEST_BLOCK, _BLOCK[ndim])
+        sizes = np.clip(
+            common / _FEWEST_BLOCKS[ndim],
+            (1, _SMALLEST_BLOCK, _SMALLEST_BLOCK)[-ndim:],
+            _BLOCK[ndim],
+        )
         counts = grid or tuple(
             np.maximum(1, np.round(references.shape[1:] / sizes)).astype(int).tolist()
         )
         return Blocks(self._place, references, self._masks[level], counts, self._factors[level])
 
-    def _make_patches(self, level: int) -> Patches:
+    def _make_patches(self, level: int, few: bool) -> Patches:
         shape, moving, limit = (
             np.array(self._shape),
             np.array(self._moving_shape),
@@ -323,14 +335,15 @@ class Aligner:
             factors,
             reach,
             self._turning,
+            few,
         )
 
 
 def _merge(place: Place, whole: Array, indices: np.ndarray[Any, Any], part: Array) -> Array:
     """`whole` with the rows at the ascending `indices` replaced; the array API has no scatter."""
-    count = whole.shape[0]
-    if len(indices) == count:
+    if whole is None or len(indices) == whole.shape[0]:
         return part
+    count = whole.shape[0]
     order = np.arange(count)
     order[indices] = count + np.arange(len(indices))
     return place.xp.take(place.xp.concat([whole, part]), place.upload(order), axis=0)

@@ -21,7 +21,7 @@ _MOST_ALONG_AXIS = 12
 _AGREEMENT = 1.5  # pixels of the level within which a patch supports a transform
 _MOST_BASINS = 8
 _RIVALRY = 0.15  # the share of the winner's votes that makes another basin serious
-_MAJORITY = 0.4
+_MAJORITY = {False: 0.4, True: 0.6}  # of the votes; few patches must agree more
 _MOST_CHANGE = 0.5  # of a proposed factor from 1: about 30°, or half the size
 
 
@@ -48,7 +48,9 @@ class Patches:
         factors: Shape,
         reach: np.ndarray[Any, Any],
         turning: bool,
+        few: bool,
     ) -> None:
+        self._majority = _MAJORITY[few]
         self._place, self._factors, self._turning = place, np.array(factors, float), turning
         xp, ndim, shape = place.xp, len(factors), np.array(references.shape[1:])
         start, stop = np.zeros(ndim, int), shape
@@ -58,7 +60,7 @@ class Patches:
         span = np.minimum(stop - start, moving_shape)
         size = np.minimum(np.maximum(span * 0.25, 8), _LARGEST_PATCH[ndim])
         size = np.minimum(size.astype(int), np.maximum(span * 2 // 3, 1))
-        along = (5 if ndim == 2 else 3) * (stop - start) / span
+        along = (3 if few or ndim == 3 else 5) * (stop - start) / span
         counts = np.minimum(along.round().astype(int), _MOST_ALONG_AXIS)
         lines = (
             np.unique(np.linspace(*axis).round())
@@ -121,7 +123,7 @@ class Patches:
         turning = self._turning and len(self._points) > 1
         errors = self._pair_errors(moves) if turning else self._shift_errors(moves)
         agreement = xp.maximum(1 - errors / _AGREEMENT**2, 1e-9)
-        matrices, supports, serious, majority = [], [], [], _MAJORITY * xp.sum(votes, axis=1)
+        matrices, supports, serious, majority = [], [], [], self._majority * xp.sum(votes, axis=1)
         for _ in range(_MOST_BASINS):
             winner = xp.argmax(agreement @ votes[..., None], axis=1, keepdims=True)
             agrees = xp.take_along_axis(

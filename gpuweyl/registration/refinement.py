@@ -37,8 +37,7 @@ def evidence(blocks: Blocks, sums: Sums, references: Array) -> tuple[Array, Arra
 
     # Noise in the reference adds to its own stiffness, but not to how a frame answers a shift.
     # The curvature measures that answer, gain included.
-    trust = weights * xp.maximum(blocks.of(blocks.detail, references), 0.0)
-    answer = _ratio(xp, trust * sums.curved, trust * blocks.of(own.curved, references))
+    answer = _ratio(xp, weights * sums.curved, weights * blocks.of(own.curved, references))
     gain = _ratio(xp, weights * sums.smooth, weights * blocks.of(own.smooth, references))
     gain = xp.maximum(gain, 1e-3)
     answer = xp.maximum(answer, 0.25 * gain)
@@ -49,9 +48,12 @@ def evidence(blocks: Blocks, sums: Sums, references: Array) -> tuple[Array, Arra
 
 
 def step(
-    blocks: Blocks, sums: Sums, references: Array, matrices: Array, model: str
-) -> tuple[Array, Array]:
-    """Better matrices, and the furthest that they moved a block, in pixels of the level."""
+    blocks: Blocks, sums: Sums, references: Array, matrices: Array, model: str, memory: Array | None
+) -> tuple[Array, Array, Array]:
+    """Better matrices, the furthest that they moved a block in pixels of the level, and `memory`.
+
+    That holds the step as proposed and the share of it to take, for the next call.
+    """
     place, xp, ndim = blocks.place, blocks.place.xp, len(blocks.counts)
     stiffness, pulls = evidence(blocks, sums, references)
     centre, radius = blocks.centres.mean(0), max(float(np.ptp(blocks.centres)), 1.0) / 2
@@ -68,13 +70,19 @@ def step(
     right = place.reshape(xp.moveaxis(pulls, 1, 0), (count, -1)) @ moves
     change = -models.solve(place, place.reshape(normal, (count, parameters, parameters)), right)
 
+    share = xp.ones_like(change[:, :1])
+    if memory is not None:
+        # A step that undoes the last shows that one overshot, and by how much.
+        last = memory[:, :-1]
+        share = memory[:, -1:] / (1 + xp.clip(-_ratio(xp, change * last, last * last), 0.0, 1.0))
+    memory, change = xp.concat([change, share], axis=1), change * share
     furthest = xp.max(xp.abs(change @ moves.T), axis=1)
     change = change / xp.maximum(furthest, 1.0)[:, None]  # the linear model holds for a pixel
     update = models.identities(place, count, ndim)
     update[:, :ndim, :] += place.reshape(
         change @ place.upload(generators.reshape(parameters, -1)), (count, ndim, -1)
     )
-    return models.nearest(place, matrices @ update, model, centre), furthest
+    return models.nearest(place, matrices @ update, model, centre), furthest, memory
 
 
 def matching_extent(blocks: Blocks, sums: Sums, references: Array) -> Array:

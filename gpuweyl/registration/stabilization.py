@@ -16,7 +16,7 @@ from gpuweyl.registration.api import register
 from gpuweyl.registration.result import Registration
 
 _MOST_SAMPLES = 128
-_SAMPLE_VALUES = 2**25
+_SAMPLE_VALUES = 2**24
 _ROUNDS = 3
 
 

@@ -26,6 +26,7 @@ from gpuweyl._kernels.resampling.sampling import (
 )
 from gpuweyl._kernels.resampling.variant import (
     BLOCKS,
+    FIELD,
     INTEGER,
     MASKED,
     ROLLING,
@@ -101,6 +102,9 @@ def block_sums(
 ) -> tuple[bool, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]:
     """Whether the block lands wholly on the image and, if so, its SUMS, spread over the lanes.
 
+    A field needs its outer blocks too. There the middle suffices, and the reference stands in for
+    what is outside.
+
     `sharp`, `smooth` and `mask` have a margin of one pixel, and of OVERHANG after each row.
     A thread takes every `span`-th run of a row, from its `member`-th pixel on.
     """
@@ -112,6 +116,8 @@ def block_sums(
     for corner in range(4):
         z, y = z0 if corner < 2 else z1 - 1, y0 if corner < 2 else y1 - 1
         x = x0 if corner & 1 == 0 else x1 - 1
+        if FIELD:
+            y, x = (y0 + y1) >> 1, (x0 + x1) >> 1
         inside = inside and all_lanes(
             _lands_inside(matrix, field, sizes, z, y, lane_numbers() * 0 + x)
         )
@@ -138,7 +144,14 @@ def block_sums(
                     w = blend_lines(matrix, first, second, third, fourth)
                 else:
                     w = sample(image, matrix, field, sizes, z, y, x)
-                w = select(first_lanes(count), (w - offset) * gain, float32(0))
+                w = (w - offset) * gain
+                if FIELD:
+                    w = select(
+                        _lands_inside(matrix, field, sizes, z, y, lane_numbers() + x),
+                        w,
+                        load(sharp, at),
+                    )
+                w = select(first_lanes(count), w, float32(0))
                 if MASKED:
                     w = select(load(mask, at) > float32(0), w, float32(0))
                 here, less = load(smooth, at), zero - w

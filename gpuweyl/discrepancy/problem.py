@@ -31,7 +31,7 @@ class Problem(NamedTuple):
         """Each job, with the places of its pairs in the flattened batch."""
         place, options, (_, partners, slots), _, _, masks, posed = self
         count, each = partners.shape
-        pair_size = math.prod(self.images.shape[1:]) + 4 * math.prod(self.templates.shape[1:])
+        pair_size = math.prod(self.images.shape[1:]) + 4 * math.prod(self.templates.shape[1:]) + 512
         columns = min(each, JOB_SIZE // pair_size or 1)
         rows = JOB_SIZE // (pair_size * columns) or 1
         own_masks = masks is not None and len(masks) > 1

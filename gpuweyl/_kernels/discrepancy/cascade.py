@@ -138,9 +138,11 @@ def distance_within(
     pixel_scratch: Buffer,
     scale: float,
     limit: float,
+    wanted: Lanes,
     hopeful: bool,
-) -> Lanes:
-    """The distance where it is at most `limit`, and infinity elsewhere.
+) -> tuple[Lanes, bool]:
+    """The distance where it is `wanted` and at most `limit`, and infinity elsewhere; and whether
+    the middle bounds were in vain.
 
     `hopeful` skips the middle bounds, which only add work where the placement will pass them.
     """
@@ -148,7 +150,7 @@ def distance_within(
     unit_squared, slack, first_total = window_moments(sums, squares, at, plan)
     ratio, unit = scaling(unit_squared, scale, facts)
     gain = float32(1) / unit
-    allowed = select(first_lanes(count), slack * gain + float32(reach), float32(-1))
+    allowed = select(wanted, slack * gain + float32(reach), float32(-1))
     cell_sums = _finite(region_bound(sums, at, plan, facts, gain, first_total * gain, True))
     allowed = select(cell_sums > allowed, float32(-1), allowed)
     if not TAPS:
@@ -157,27 +159,28 @@ def distance_within(
                 quarters = _finite(quarter_bound(sums, at, plan, facts, gain, cell_sums, allowed))
                 allowed = select(quarters > allowed, float32(-1), allowed)
     if all_lanes(allowed < float32(0)):
-        return beaten
+        return beaten, False
 
     # From here on in table units, with -1 in the lanes that are out.
     ceiling = select(allowed < float32(0), float32(-1), allowed * unit)
     distance, cell_sums = beaten, _finite(cell_sums * unit)
     if not TAPS:
         plane, row = plan[PLANE], plan[ROW]
-        for stage in range(plan[LEVELS] - 1 if hopeful else 0, plan[LEVELS]):
+        first_stage = plan[LEVELS] - 1 if hopeful else 0
+        for stage in range(first_stage, plan[LEVELS]):
             norm = table_norm(
                 sums, at, plane, row, plan, pattern, table_scratch, stage, ratio, cell_sums, ceiling
             )
             ceiling = select(float32(norm) > ceiling, float32(-1), ceiling)
             if all_lanes(ceiling < float32(0)):
-                return beaten
+                return beaten, stage == plan[LEVELS] - 1
             distance = table_distance(norm, unit)
     if not EXACT:
         limits = select(ceiling < float32(0), float64(-1), reach)
         distance = pixel_distance(
             image, pixel_at, count, plan, centred, weights, pixel_scratch, limits
         )
-    return select((ceiling < float32(0)) | (distance > limit), beaten, distance)
+    return select((ceiling < float32(0)) | (distance > limit), beaten, distance), True
 
 
 def distance_anywhere(

@@ -35,6 +35,7 @@ from gpuweyl._kernels.portable import (
     address,
     all_lanes,
     fill,
+    first_lanes,
     float32,
     float64,
     int32,
@@ -109,7 +110,7 @@ def fill_within(
             model, limit = model_of(models, unchanging(scene[2])[pair]), limits[pair]
             reach = float32(widened(limit, plan, model[0]))
             for line in range(depth * height):
-                z, y, hopeful = line // height, line % height, False
+                z, y, streak = line // height, line % height, 0
                 for x in range(0, width, LANES):
                     at, distance = table_index(plan, z, y, x), fill(float64(INFINITY))
                     lower, _ = bracket_at(
@@ -117,7 +118,7 @@ def fill_within(
                     )
                     if not all_lanes(lower > reach):
                         pixel_at = pixel_index(plan, z0 + z, y0 + y, x0 + x)
-                        distance = run_cascade(
+                        distance, streak = run_cascade(
                             image,
                             pixel_at,
                             buffers,
@@ -127,9 +128,9 @@ def fill_within(
                             model,
                             scale,
                             limit,
-                            hopeful,
+                            first_lanes(width - x),
+                            streak,
                         )
-                    hopeful = not all_lanes(distance == INFINITY)
                     index = placement_index(tiling, z0 + z, y0 + y, x0 + x)
                     _store_first(address(out, pair), index, distance, width - x)
 

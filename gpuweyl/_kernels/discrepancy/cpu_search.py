@@ -15,7 +15,6 @@ from typing import Any
 from gpuweyl._kernels.discrepancy.bounds import keep_unions, kept_bound
 from gpuweyl._kernels.discrepancy.cascade import around, bracket, bracket_at, rough_window, widened
 from gpuweyl._kernels.discrepancy.cpu_tasks import (
-    Four,
     buffers_of,
     is_better,
     model_of,
@@ -30,7 +29,18 @@ from gpuweyl._kernels.discrepancy.cpu_tiles import (
     placement_index,
     tile_box,
 )
-from gpuweyl._kernels.discrepancy.plan import FIRST_CELL, FIRST_UNION, ROW, pixel_index, table_index
+from gpuweyl._kernels.discrepancy.matches import unravel
+from gpuweyl._kernels.discrepancy.plan import (
+    DEPTH,
+    FIRST_CELL,
+    FIRST_UNION,
+    HEIGHT,
+    IMAGE_PLANE,
+    ROW,
+    WIDTH,
+    pixel_index,
+    table_index,
+)
 from gpuweyl._kernels.discrepancy.variant import CHANNELS, SHARED
 from gpuweyl._kernels.portable import (
     INFINITY,
@@ -44,7 +54,9 @@ from gpuweyl._kernels.portable import (
     float32,
     lane,
     lane_min,
+    lane_numbers,
     load,
+    load_first,
     opaque,
     select,
     store,
@@ -98,58 +110,60 @@ def search(
             )
 
         for pair in range(first_pair, last_pair):
-            model, patches = (
-                model_of(models, unchanging(scene[2])[pair]),
-                address(tables[5], pair - first_pair),
-            )
+            model = model_of(models, unchanging(scene[2])[pair])
+            patches = address(tables[5], pair - first_pair)
             bounds = address(all_bounds, pair * tiles + tile)
-            first_row, turns, hopeful = 0, queued, False
+            context = image, plan, tiling, buffers, model, scale, covered
+            first_row, turns, mood = 0, queued, (0, False)
             if round_ != FINISH:
-                first_row = _tighten(
-                    buffers, plan, model, scale, box, covered, bounds, patches, queued
-                )
+                first_row = _tighten(context, box, bounds, patches, queued)
             if surveying:
                 turns = 1
             elif round_ == SIFT and queued > 4 * SEEDS:
                 turns, postponed[pair, tile] = 1, queued
             for turn in range(turns):
-                patch = patches[turn]
-                if bounds[patch] > widened(limits[pair], plan, model[0]):
-                    continue
-                z, top, x, rows, count = _patch_box(box, patch)
-                for row in range(first_row, first_row + rows):
-                    y, limit = top + (row if row < rows else row - rows), limits[pair]
-                    index = placement_index(tiling, z, y, x)
-                    if index > perfect[pair]:
-                        continue
-                    at = table_index(plan, z - covered[0], y - covered[1], x - covered[2])
-                    distances = run_cascade(
-                        image,
-                        pixel_index(plan, z, y, x),
-                        buffers,
-                        at,
-                        count,
-                        plan,
-                        model,
-                        scale,
-                        limit,
-                        hopeful,
-                    )
-                    distance = lane_min(distances)
-                    hopeful = distance == limit  # ties come in crowds
-                    if distance < INFINITY:
-                        index += _first_equal(distances, distance)
-                        if is_better(
-                            distance, index, best_distances[pair, tile], best_placements[pair, tile]
-                        ):
-                            best_distances[pair, tile], best_placements[pair, tile] = (
-                                distance,
-                                index,
-                            )
-                        limits[pair] = min(limits[pair], distance)
-                        if distance == 0:
-                            perfect[pair] = min(perfect[pair], index)
-                bounds[patch], first_row = _DONE, 0
+                if bounds[patches[turn]] <= widened(limits[pair], plan, model[0]):
+                    z, top, x, rows, count = _patch_box(box, patches[turn])
+                    for row in range(first_row, first_row + rows):
+                        run = z, top + (row if row < rows else row - rows), x, count
+                        mood = _examine(context, run, race, pair, tile, mood)
+                    bounds[patches[turn]] = _DONE
+                first_row = 0
+
+
+def _examine(
+    context: Any, run: Any, race: Any, pair: int, tile: int, mood: tuple[int, bool]
+) -> tuple[int, bool]:
+    """Take one run of placements through the cascade, and record it if it is the best so far.
+
+    `mood` carries from run to run the cascade's streak, and whether runs have been tying.
+    """
+    image, plan, tiling, buffers, model, scale, covered = context
+    _, limits, perfect, best_distances, best_placements, _ = race
+    (z, y, x, count), (streak, tying) = run, mood
+    held, held_at = best_distances[pair, tile], best_placements[pair, tile]
+    index, pixel_at = placement_index(tiling, z, y, x), pixel_index(plan, z, y, x)
+    if index > perfect[pair]:
+        return mood
+    wanted = first_lanes(count)
+    if tying and held_at < index:  # in a periodic image, copies of an earlier window cannot win
+        held_z, held_y, held_x = unravel(held_at, tiling[1], tiling[2])
+        differs = _differs(image, pixel_at, count, pixel_index(plan, held_z, held_y, held_x), plan)
+        wanted, tying = wanted & differs, not all_lanes(differs)
+    at = table_index(plan, z - covered[0], y - covered[1], x - covered[2])
+    distances, streak = run_cascade(
+        image, pixel_at, buffers, at, count, plan, model, scale, limits[pair], wanted, streak
+    )
+    distance = lane_min(distances)
+    if distance == INFINITY:
+        return streak, tying
+    index += _first_equal(distances, distance)
+    if is_better(distance, index, held, held_at):
+        best_distances[pair, tile], best_placements[pair, tile] = distance, index
+    limits[pair] = min(limits[pair], distance)
+    if distance == 0:
+        perfect[pair] = min(perfect[pair], index)
+    return streak, tying or distance == held
 
 
 def _survey(
@@ -277,19 +291,9 @@ def _survivors(box: Box, bounds: Buffer, reach: float, patches: Buffer) -> tuple
     return (z0, y0, x0, z1 - z0, y1 - y0, x1 - x0), queued
 
 
-def _tighten(
-    buffers: Four,
-    plan: Buffer,
-    model: Four,
-    scale: float,
-    box: Box,
-    covered: Box,
-    bounds: Buffer,
-    patches: Buffer,
-    queued: int,
-) -> int:
+def _tighten(context: Any, box: Box, bounds: Buffer, patches: Buffer, queued: int) -> int:
     """Raise the queued patches' bounds, move the best to the front, and return its best row."""
-    sums, squares, scratch, _ = buffers
+    _, plan, _, (sums, squares, scratch, _), model, scale, covered = context
     best_guess, best_turn, best_row = float32(INFINITY), 0, 0
     for turn in range(queued):
         z, top, x, rows, count = _patch_box(box, patches[turn])
@@ -312,6 +316,19 @@ def _patch_box(box: Box, patch: int) -> tuple[int, int, int, int, int]:
     across, down = pieces(box[5], LANES), pieces(box[4], PATCH_ROWS)
     z, y, x = patch // across // down, patch // across % down * PATCH_ROWS, patch % across * LANES
     return box[0] + z, box[1] + y, box[2] + x, min(PATCH_ROWS, box[4] - y), min(LANES, box[5] - x)
+
+
+def _differs(image: Buffer, at: int, count: int, other: int, plan: Buffer) -> Lanes:
+    """The lanes whose window is not a copy of the one at `other`, and those past `count`."""
+    differs, lines = lane_numbers() >= count, plan[DEPTH] * plan[HEIGHT]
+    for line in range(CHANNELS * lines):
+        start = pixel_index(plan, line % lines // plan[HEIGHT], line % plan[HEIGHT], 0)
+        start += line // lines * plan[IMAGE_PLANE]
+        for x in range(start, start + plan[WIDTH]):
+            differs = differs | (load_first(image, at + x, count) != image[other + x])
+        if all_lanes(differs):
+            break
+    return differs
 
 
 def _first_equal(values: Lanes, value: float) -> int:

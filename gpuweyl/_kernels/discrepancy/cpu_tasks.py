@@ -121,12 +121,17 @@ def run_cascade(
     model: Four,
     scale: float,
     limit: float,
-    hopeful: bool,
-) -> Lanes:
-    """`distance_within`, which cannot take tuples because CUDA's compiler does not."""
+    wanted: Lanes,
+    streak: int,
+) -> tuple[Lanes, int]:
+    """`distance_within`, and the count of calls in a row in which the middle bounds were in vain.
+
+    After a few such calls they are skipped, though tried again now and then.
+    """
     sums, squares, table_scratch, pixel_scratch = buffers
     facts, pattern, centred, weights = model
-    return distance_within(
+    hopeful = streak >= 6 and streak & 15 != 0
+    distances, in_vain = distance_within(
         image,
         pixel_at,
         sums,
@@ -142,5 +147,7 @@ def run_cascade(
         pixel_scratch,
         scale,
         limit,
+        wanted,
         hopeful,
     )
+    return distances, streak + 1 if in_vain else 0

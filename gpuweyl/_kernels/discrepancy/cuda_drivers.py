@@ -272,7 +272,7 @@ def examine_seeds(
         )
         best = warp_min(guess)
         if warp_lane() == warp_min(warp_lane() if guess == best else WARP - 1):
-            found[pair, member // WARP] = distance_within(
+            distance, _in_vain = distance_within(
                 images[item],
                 pixel_index(plan, z, y, x),
                 sums[item],
@@ -289,7 +289,9 @@ def examine_seeds(
                 scale,
                 float64(INFINITY),
                 True,
+                True,
             )
+            found[pair, member // WARP] = distance
 
 
 def sweep(
@@ -324,7 +326,7 @@ def sweep(
         if float64(bounds[pair, run]) <= widened(limits[pair], plan, facts[model]):
             placement = _placement_in_run(sizes, run)
             z, y, x = _placement(sizes, placement)
-            distance = distance_within(
+            distance, _in_vain = distance_within(
                 images[item],
                 pixel_index(plan, z, y, x),
                 sums[item],
@@ -340,6 +342,7 @@ def sweep(
                 own,
                 _scale(quantisation, item),
                 limits[pair],
+                True,
                 False,
             )
             if placement < out.shape[1]:

@@ -39,11 +39,11 @@ def run(bench):
             '`"none"`': ours(size, pixels, normalize="none")[0],
             "uint8, no options": ours(size, pixels.astype(np.uint8))[0],
         }[peer]
-        return bench.compare(work, peer, [Trial(call, rival, check)], repeats=repeats)
+        bench.compare(work, peer, [Trial(call, rival, check)], repeats=repeats)
 
     bench.header()
     for size in 32, 64:
-        seconds = compare(f'`"none"`, {size}²', "scikit-image", size, normalize="none")
+        compare(f'`"none"`, {size}²', "scikit-image", size, normalize="none")
         compare(f'`"contrast"`, {size}²', '`"none"`', size)
     compare("`probe_step=8`, 64²", "OpenCV", 64, probe_step=8)
     compare("`probe_step=8`, 64², float32", "OpenCV", 64, image.astype(np.float32), probe_step=8)
@@ -51,4 +51,10 @@ def run(bench):
     compare("float32, 32²", "uint8, no options", 32, image.astype(np.float32))
     compare("Mask, 32²", "uint8, no options", 32, mask=np.hypot(*np.indices((32, 32)) - 15.5) < 16)
     compare('`kind="box"`, 32² in 128²', "uint8, no options", 32, image[:128, :128], 3, kind="box")
-    print(f'\nThe `"none"` map with 64² ran at {449**2 * 64**2 / seconds / 1e9:,.1f} G cells/s.')
+
+    # One picture would leave a GPU mostly idle.
+    frames = bench.put(np.stack([image] * (64 if bench.device == "cuda" else 1)))
+    call = partial(gw.discrepancy_map, frames, bench.put(scene[100:164, 200:264]), normalize="none")
+    seconds = np.median([bench.seconds(call) for _ in range(7)])
+    rate = frames.shape[0] * 449**2 * 64**2 / seconds / 1e9
+    print(f'\nThe `"none"` map with 64² ran at {rate:,.1f} G cells/s.')

@@ -84,12 +84,13 @@ def build_reference(
         good = np.flatnonzero(to_host(found.ok))
         if round_ == 0 and 2 * len(good) < len(ranking):
             # One frame may be too noisy to align with; the mean of its look-alikes is less so.
-            alike = xp.mean(
-                xp.take(frames, place.upload(ranking[: max(2, len(ranking) // 5)]), axis=0), axis=0
-            )
+            members = ranking[: max(2, len(ranking) // 5)]
+            alike = xp.mean(xp.take(frames, place.upload(members), axis=0), axis=0)
             other = register(alike, frames, **options)
-            if np.count_nonzero(to_host(other.ok)) > len(good):
-                found, good = other, np.flatnonzero(to_host(other.ok))
+            # Those in the mean match their own noise there, wherever they really lie.
+            others = np.setdiff1d(np.flatnonzero(to_host(other.ok)), members)
+            if len(others) > len(good):
+                found, good = other, others
         if not good.size:
             break
         aligned = found.apply(frames, fill=math.nan, channel_axis=layout.channel_axis)

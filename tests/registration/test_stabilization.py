@@ -43,3 +43,8 @@ def test_more_frames_than_sixteen_bits_count():
 def test_bad_arguments(stack, options, message):
     with pytest.raises(ValueError, match=message):
         gw.stabilize(stack, **options)
+
+
+def test_frames_are_not_ok_for_matching_their_own_noise():
+    stack = np.random.default_rng(0).integers(0, 999, (20, 64, 64), dtype=np.uint16)
+    assert gw.stabilize(stack).ok.sum() == 1  # the one that became the reference

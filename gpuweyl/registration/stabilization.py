@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, adopt, to_host
+from gpuweyl._backend.arrays import Array, Place, adopt, numpy_dtype, to_host
 from gpuweyl._backend.cuda import on_input_device
 from gpuweyl.discrepancy.patterns import Layout, as_integer, require_layout
 from gpuweyl.registration import lazy, pyramids
@@ -76,7 +76,7 @@ def build_reference(
     place, (frames,) = adopt(frames=frames)
     xp, layout = place.xp, _layout(frames, ndim, channel_axis)
     options |= {"ndim": ndim, "channel_axis": layout.channel_axis}
-    frames = place.cast(frames, "float64" if frames.dtype == xp.float64 else "float32")
+    frames = place.cast(frames, np.result_type(numpy_dtype(frames), np.float32))
     ranking = _typical_first(place, layout, frames)
     reference = frames[ranking[0], ...]
     for round_ in range(_ROUNDS):

@@ -48,3 +48,9 @@ def test_bad_arguments(stack, options, message):
 def test_frames_are_not_ok_for_matching_their_own_noise():
     stack = np.random.default_rng(0).integers(0, 999, (20, 64, 64), dtype=np.uint16)
     assert gw.stabilize(stack).ok.sum() == 1  # the one that became the reference
+
+
+def test_wide_integers_keep_their_detail():
+    result = gw.stabilize(STACK.astype(np.int64) + 2**45)
+    assert result.ok.all()
+    assert (result.shift - SHIFTS).std(axis=0).max() < 0.1

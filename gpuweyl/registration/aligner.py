@@ -19,6 +19,7 @@ from gpuweyl.registration.pyramids import Frames
 
 _BLOCK = {2: 32, 3: 16}  # pixels of any level, unless that would leave too few blocks
 _FEWEST_BLOCKS = {2: 8, 3: 6}
+_FEWEST_IN_MASK = 4  # along each axis; a verdict needs several blocks
 _SMALLEST_BLOCK = 5
 _ANGLE_STEP = 15  # patches stand being turned by half of this and more
 _MOST_STEPS = 12
@@ -52,7 +53,7 @@ class Aligner:
         self._model = "translation" if settings.model == "piecewise" else settings.model
         self._turning = self._model != "translation"
         used = shape if settings.mask is None else np.ptp(np.argwhere(settings.mask), axis=0) + 1
-        common = tuple(np.minimum(used, moving_shape).tolist())
+        self._used, common = used, tuple(np.minimum(used, moving_shape).tolist())
         least = 20 if self._ndim == 3 else 56 if self._turning else 40
         self._steps = pyramids.choose_steps(common, least, self._turning)
         self._factors = [
@@ -300,8 +301,9 @@ class Aligner:
     def _make_blocks(self, level: int, grid: Shape | None) -> Blocks:
         references, ndim = self._references[level], self._ndim
         common = np.minimum(self._shape, self._moving_shape) / self._factors[level]
+        used = np.divide(self._used, self._factors[level])
         sizes = np.clip(
-            common / _FEWEST_BLOCKS[ndim],
+            np.minimum(common / _FEWEST_BLOCKS[ndim], used / _FEWEST_IN_MASK),
             (1, _SMALLEST_BLOCK, _SMALLEST_BLOCK)[-ndim:],
             _BLOCK[ndim],
         )

@@ -190,6 +190,15 @@ def test_a_mask_picks_what_is_followed(kernel_backend):
     np.testing.assert_allclose(kernel_backend.get(result.shift), (-3.5, 2.5), atol=0.06)
 
 
+@pytest.mark.parametrize("region", [np.s_[64:96, 160:192], np.s_[:, :30]])
+def test_a_mask_no_wider_than_a_usual_block(region):
+    shifts, mask = [(3.4, 5.2), (-4, -2.5)], np.zeros((288, 288), bool)
+    mask[region] = True
+    frames = np.stack([view(CAMERA, shift, mask.shape, (60, 60)) for shift in shifts])
+    reference = view(CAMERA, (0, 0), mask.shape, (60, 60), seed=1)
+    assert_shift(gw.register(reference, frames, mask=mask), shifts, 0.1)
+
+
 def test_a_scattered_mask():
     mask = np.random.default_rng(0).random(REFERENCE.shape) < 0.5
     assert_shift(

@@ -109,9 +109,15 @@ def apply(registration: Any, images: Array, *, channel_axis: int | None, **optio
 
 def _whole_frames(images: Array, layout: Layout) -> Array:
     """With channels last, and no frame cut between chunks."""
+    if any(map(math.isnan, images.shape)):
+        raise ValueError(
+            f"{layout.name} has shape {images.shape}; call its compute_chunk_sizes() first"
+        )
     if layout.channel_axis is not None:
         images = np.moveaxis(images, layout.channel_axis, -1)
     rank = len(layout.batch)
+    if any(0 in sizes for sizes in images.chunks):  # filtering leaves empty chunks
+        images = images.rechunk(tuple(tuple(filter(None, sizes)) for sizes in images.chunks))
     if max(images.numblocks[rank:]) == 1:
         return images
     return images.rechunk(("auto",) * rank + (-1,) * (images.ndim - rank))

@@ -64,3 +64,15 @@ def test_a_cluster_survives_the_death_of_a_worker(tmp_path):
     assert not armed.exists()
     np.testing.assert_allclose(shifts, eager.shift, atol=1e-5)
     np.testing.assert_allclose(aligned, eager.apply(STACK), atol=1)
+
+
+def test_a_filtered_stack():
+    keep = np.arange(len(STACK)) // 4 != 1
+    stack = da.from_array(STACK, (4, -1, -1))[da.from_array(keep, 4)]
+    with pytest.raises(ValueError, match=r"moving has shape .* compute_chunk_sizes"):
+        gw.register(STACK[0], stack)
+    assert 0 in stack.compute_chunk_sizes().chunks[0]
+    np.testing.assert_array_equal(
+        gw.register(STACK[0], stack).apply(stack),
+        gw.register(STACK[0], STACK[keep]).apply(STACK[keep]),
+    )

@@ -13,7 +13,7 @@ from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl.discrepancy.search import find_template
 from gpuweyl.registration.models import identities
-from gpuweyl.registration.pyramids import pad
+from gpuweyl.registration.pyramids import clip, pad
 
 _LEVELS_A_DEVIATION = 32  # patches are searched as uint8, which clips at four deviations
 _LARGEST_PATCH = {2: 40, 3: 16}
@@ -194,7 +194,7 @@ class Patches:
 
 
 def _as_bytes(place: Place, images: Array) -> Array:
-    return place.cast(place.xp.clip(images * _LEVELS_A_DEVIATION + 128.5, 0, 255), "uint8")
+    return place.cast(clip(place, images * _LEVELS_A_DEVIATION + 128.5, 0.0, 255.0), "uint8")
 
 
 def _box(images: Array, corner: Any, size: Any) -> Array:

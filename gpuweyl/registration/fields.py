@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place
 from gpuweyl.registration.blocks import Blocks, Sums
+from gpuweyl.registration.pyramids import clip
 from gpuweyl.registration.refinement import evidence
 
 # How much neighbouring blocks are expected to differ, and their differences to, in pixels. The
@@ -48,7 +49,7 @@ def improve(blocks: Blocks, sums: Sums, references: Array, fields: Array) -> tup
         change, residual = change + length * direction, residual - length * answer
         size, before = _dot(place, residual, residual * scale), size
         direction = residual * scale + size / (before + 1e-300) * direction
-    change = xp.clip(change / factors, -1.0, 1.0)  # the linear model holds for a pixel
+    change = clip(place, change / factors, -1.0, 1.0)  # the linear model holds for a pixel
     return fields + xp.moveaxis(change * factors, 0, 3), xp.mean(xp.abs(change), axis=(0, 2, 3))
 
 

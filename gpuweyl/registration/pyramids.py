@@ -71,6 +71,13 @@ def normalised(place: Place, images: Array, scalings: Array) -> Array:
     )
 
 
+def clip(place: Place, values: Array, low: float, high: float) -> Array:
+    """array-api-compat's own assigns through boolean masks, which makes CuPy wait for the GPU."""
+    if place.xp is np:
+        return values.clip(low, high)
+    return place.xp.minimum(place.xp.maximum(values, low), high)
+
+
 def pad(place: Place, images: Array, before: Shape, after: Shape) -> Array:
     """Repeat the edges of (count, *spatial). Negative amounts crop."""
     for axis, (first, last) in enumerate(zip(before, after, strict=True), 1):

@@ -11,6 +11,7 @@ from gpuweyl._backend.arrays import Array
 from gpuweyl.discrepancy.norms import norm_of_sums, partial_sums
 from gpuweyl.registration import models
 from gpuweyl.registration.blocks import Blocks, Sums
+from gpuweyl.registration.pyramids import clip
 
 _TINY = 1e-20
 # Unrelated photographs and noise reach about 5 by shifting, and over 7 if they may also turn.
@@ -74,7 +75,9 @@ def step(
     if memory is not None:
         # A step that undoes the last shows that one overshot, and by how much.
         last = memory[:, :-1]
-        share = memory[:, -1:] / (1 + xp.clip(-_ratio(xp, change * last, last * last), 0.0, 1.0))
+        share = memory[:, -1:] / (
+            1 + clip(place, -_ratio(xp, change * last, last * last), 0.0, 1.0)
+        )
     memory, change = xp.concat([change, share], axis=1), change * share
     furthest = xp.max(xp.abs(change @ moves.T), axis=1)
     change = change / xp.maximum(furthest, 1.0)[:, None]  # the linear model holds for a pixel

@@ -243,6 +243,12 @@ def test_launches_do_not_grow_with_the_batch(cuda):
     assert count(2) == count(6)
 
 
+def test_clipping_does_not_wait_for_the_gpu(cuda, monkeypatch):
+    monkeypatch.setattr("array_api_strict.clip", None)  # for CuPy it indexes with masks
+    result = gw.register(cuda.put(REFERENCE), cuda.put(view(CAT, (2.4, 3))), model="piecewise")
+    np.testing.assert_allclose(cuda.get(result.shift), (2.4, 3), atol=0.05)
+
+
 def test_torch_tensors():
     torch = pytest.importorskip("torch")
     moving = torch.tensor(view(CAT, (2, 3)).astype("f4"))

@@ -168,16 +168,28 @@ class Registration:
         values = place.reshape(
             place.cast(layout.arrange(place, images), working), (-1, *layout.spatial)
         )
-        warped = launch.warp(
-            place,
-            values,
-            _transforms(place, matrix, field),
-            choices,
-            self.shape,
-            taps=_TAPS[interpolation],
-            reflect=border == "reflect",
-            fill=_checked_fill(fill, dtype) if border == "constant" else None,
-        )
+        transforms = _transforms(place, matrix, field)
+        if border == "constant":
+            _check_fill(fill, dtype)
+
+        def warp(values: Array, fill: float) -> Array:
+            return launch.warp(
+                place,
+                values,
+                transforms,
+                choices,
+                self.shape,
+                taps=_TAPS[interpolation],
+                reflect=border == "reflect",
+                fill=float(fill) if border == "constant" else None,
+            )
+
+        if interpolation == "nearest" and dtype.kind != "f" and dtype.itemsize == 8:
+            # The kernels compute in float64, which holds only half of such a label.
+            high, low = divmod(int(fill), 2**32) if border == "constant" else (0, 0)
+            warped = warp(values >> 32, high) << 32 | warp(values & (2**32 - 1), low)
+        else:
+            warped = warp(values, fill)
         if channel_axis is None:
             return place.export(place.reshape(place.cast(warped, dtype), batch + self.shape))
         warped = place.reshape(place.cast(warped, dtype), (*batch, layout.channels, *self.shape))
@@ -195,7 +207,7 @@ def _transforms(place: Place, matrix: Array, field: Array | None) -> Transforms:
     )
 
 
-def _checked_fill(fill: Any, dtype: np.dtype[Any]) -> float:
+def _check_fill(fill: Any, dtype: np.dtype[Any]) -> None:
     if not isinstance(fill, numbers.Real | np.bool):
         raise TypeError(f"fill is {fill!r}; pass a number")
     if dtype.kind != "f":
@@ -204,4 +216,3 @@ def _checked_fill(fill: Any, dtype: np.dtype[Any]) -> float:
             raise ValueError(
                 f"fill is {fill}, which {dtype} cannot hold; pass a whole number from {low} to {high}"
             )
-    return float(fill)

@@ -98,6 +98,18 @@ def test_volumes(kernel_backend):
     )
 
 
+@pytest.mark.parametrize(("dtype", "base"), [("uint64", 2**63 + 5), ("int64", -(2**60) - 5)])
+def test_64_bit_labels_stay_exact(kernel_backend, dtype, base):
+    labels = IMAGE.astype(dtype) + base
+    registration = gw.Registration.from_matrices(
+        kernel_backend.put(translation((0, 2.2))), IMAGE.shape
+    )
+    found = registration.apply(kernel_backend.put(labels), interpolation="nearest", fill=base - 1)
+    assert kernel_backend.get(found).tolist() == [
+        [base - 1] * 2 + row[:-2] for row in labels.tolist()
+    ]
+
+
 def test_batches_broadcast_and_channels_stay_apart():
     registration = gw.Registration.from_matrices([translation((0, i)) for i in (1, 2)], IMAGE.shape)
     channels = np.stack([IMAGE, IMAGE[::-1], IMAGE // 2])

@@ -214,7 +214,7 @@ def _real_data(bench):
 
 
 def _sharpness(stack, shifts):
-    """The gradients that the means of the even and the odd frames share, so that noise adds none."""
+    """The gradients that the means of the even and odd frames share, so that noise adds none."""
     moved = [
         ndimage.shift(f.astype(float), s, mode="nearest")
         for f, s in zip(stack, shifts, strict=True)

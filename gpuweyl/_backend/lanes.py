@@ -230,7 +230,7 @@ def _load_even(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     for skip in at.type(0), at.type(COUNT):
         half = values[0], builder.add(at, skip), builder.sub(spanned, skip)
         halves.append(_load_first(context, builder, (kinds[0], types.intp, types.intp), half))
-    return _shuffle(builder, *halves, list(range(0, 2 * COUNT, 2)))
+    return _shuffle(builder, halves[0], halves[1], list(range(0, 2 * COUNT, 2)))
 
 
 @_primitive("gather", lambda array, _: Lanes(array.dtype))

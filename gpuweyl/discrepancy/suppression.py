@@ -25,7 +25,7 @@ def local_minima(
         if flat.shape[0] == 0:
             break
         neighbour = flat + sum(step * stride for step, stride in zip(move, strides, strict=True))
-        slot = xp.clip(xp.searchsorted(listed, neighbour), 0, listed.shape[0] - 1)
+        slot = xp.minimum(xp.searchsorted(listed, neighbour), listed.shape[0] - 1)
         beaten = (xp.take(listed, slot) == neighbour) & (xp.take(known, slot) < distances)
         for step, stride, size in zip(move, strides, placements, strict=True):
             if step:

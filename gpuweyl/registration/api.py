@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+import numbers
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,8 +27,9 @@ from gpuweyl.discrepancy.patterns import (
 )
 from gpuweyl.discrepancy.pixels import checked_masks
 from gpuweyl.registration import lazy, models
-from gpuweyl.registration.aligner import Aligned, Aligner, Settings
+from gpuweyl.registration.aligner import Aligned, Aligner
 from gpuweyl.registration.pyramids import to_grey
+from gpuweyl.registration.references import References, Settings
 from gpuweyl.registration.result import Registration
 
 SMALLEST_SIDE = 8
@@ -62,8 +64,8 @@ def register(
     model : {"translation", "rigid", "similarity", "affine", "piecewise"}, optional
         "piecewise" is a translation plus a smooth field of block shifts.
     max_shift : float or one per axis, optional
-        The largest shift to accept. By default a quarter of the image is searched, plus any
-        difference in size.
+        The largest shift to accept; 0 holds an axis still. By default a quarter of the image is
+        searched, plus any difference in size.
     max_angle : float, optional
         How far, in degrees, to look for the rotation of the models that have one.
     block_size : int, optional
@@ -90,7 +92,7 @@ def register(
     options: dict[str, Any] = {"model": model, "max_shift": max_shift, "max_angle": max_angle}
     options |= {"block_size": block_size, "mask": mask, "ndim": ndim, "channel_axis": channel_axis}
     if lazy.is_lazy(moving):
-        return lazy.register(register, Registration, reference, moving, options)
+        return cast(Registration, lazy.register(register, Registration, reference, moving, options))
     for name, value in ("reference", reference), ("moving", moving):
         if value is None:
             raise TypeError(f"{name} is None; pass an array (did reading its file fail?)")
@@ -112,15 +114,15 @@ def register(
     pixels = math.prod(loose.spatial) + math.prod(fixed.spatial) * (8 if fixed.batch else 0)
     size = min(max(1, _CHUNK[place.target] // pixels), _MOST_FRAMES)
     parts: list[Aligned] = []
-    held = aligner = None
+    held: list[int] = []
     with np.errstate(all="ignore"):  # frames that are not finite are flagged instead
         for start in range(0, len(frame_of), size):
             needed, chosen = np.unique(reference_of[start : start + size], return_inverse=True)
-            if aligner is None or not np.array_equal(needed, held):
+            if needed.tolist() != held:
                 grey = to_grey(place, _pick(place, references, needed))
-                held, aligner = needed, Aligner(place, grey, loose.spatial, settings)
+                held, prepared = needed.tolist(), References(place, grey, loose.spatial, settings)
             grey = to_grey(place, _pick(place, frames, frame_of[start : start + size]))
-            parts.append(aligner.align(grey, chosen))
+            parts.append(Aligner(place, prepared, grey, settings).align(chosen))
 
     def joined(arrays: tuple[Array, ...]) -> Array:
         if arrays[0] is None:
@@ -175,7 +177,7 @@ def _settings(
                 f"max_shift is {max_shift!r}; pass one distance of at least 0, or {ndim} of them"
             )
         limit = np.broadcast_to(limit, ndim)
-    if not 0 <= max_angle <= 180:
+    if not isinstance(max_angle, numbers.Real) or not 0 <= float(max_angle) <= 180:
         raise ValueError(f"max_angle is {max_angle}; pass degrees from 0 to 180")
     if as_integer("block_size", block_size) < SMALLEST_SIDE:
         raise ValueError(f"block_size is {block_size}; pass at least {SMALLEST_SIDE}")
@@ -205,6 +207,6 @@ def _checked_references(
         require_finite("reference", layout.restore(place, values))
         if xp.all(values == anchor):
             raise ValueError(
-                "reference is constant, so nothing can be aligned with it; pass one with some detail"
+                "reference is constant, so nothing can be aligned with it; pass one with detail"
             )
     return values

@@ -20,7 +20,7 @@ _LARGEST_PATCH = {2: 40, 3: 16}
 _MOST_ALONG_AXIS = 12
 _AGREEMENT = 1.5  # pixels of the level within which a patch supports a transform
 _MOST_BASINS = 8
-_RIVALRY = 0.15  # the share of the winner's votes that makes another basin serious
+_RIVALRY = 0.08  # the share of the winner's votes that makes another basin serious
 _MAJORITY = {False: 0.4, True: 0.6}  # of the votes; few patches must agree more
 _MOST_CHANGE = 0.5  # of a proposed factor from 1: about 30°, or half the size
 
@@ -90,7 +90,7 @@ class Patches:
         self._cells = tuple(np.clip(size // 3, 1, 5 if ndim == 2 else 3).tolist())
 
     def locate(self, images: Array, references: Array, angle: float) -> Basins:
-        """Full-size matrices for normalised frames of this level, supposing them turned by `angle`."""
+        """Full-size matrices for normalised frames of this level, if turned by about `angle`."""
         place, xp, ndim = self._place, self._place.xp, len(self._factors)
         count = images.shape[0]
         turn = np.eye(ndim + 1)
@@ -141,7 +141,7 @@ class Patches:
         )
 
     def _shift_errors(self, moves: Array) -> Array:
-        """Every patch proposes its own move. The squared errors are (frames, proposals, patches)."""
+        """Every patch proposes its own move. Squared errors are (frames, proposals, patches)."""
         scaled = moves / self._place.upload(self._factors)
         return sum(
             (scaled[:, :, None, i] - scaled[:, None, :, i]) ** 2 for i in range(moves.shape[2])
@@ -154,7 +154,7 @@ class Patches:
         return matrices
 
     def _complex(self, moves: Array) -> tuple[np.ndarray[Any, Any], Array]:
-        """The patches' places before and after. As complex numbers, a turn and scale is a factor."""
+        """The patches' places before and after, as complex numbers: a turn is then a factor."""
         points, moves = self._points @ [1, 1j], self._place.cast(moves, "complex128")
         return points, self._place.upload(points) + moves[..., 0] + 1j * moves[..., 1]
 

@@ -41,6 +41,7 @@ class Blocks:
     ) -> None:
         self.place, self.counts, self.factors = place, counts, np.array(factors, float)
         xp, count, ndim = place.xp, references.shape[0], len(counts)
+        self.movable = np.greater(references.shape[1:], 1)  # a volume may have a single slice
         wide = with_margin(place, references, 2, OVERHANG - 1)
         sharp = contiguous(wide[(slice(None), *[slice(1, -1)] * ndim)])
         margined = None if mask is None else with_margin(place, mask, 1, OVERHANG - 1)
@@ -74,6 +75,11 @@ class Blocks:
             self.pulls(sums, choices[:, 1])[:, count:, :], (ndim, ndim, count, -1)
         )
         self.stiffness = moved + xp.permute_dims(moved, (1, 0, 2, 3))  # (ndim, ndim, ...)
+        down, across, both = (self.stiffness[i, j, ...] for i, j in ((-2, -2), (-1, -1), (-2, -1)))
+        # From 0 for a straight edge, which also matches itself slid along, to 1 for a spot.
+        self.pinning = xp.maximum(4 * (down * across - both**2), 0.0) / (
+            (abs(down) + abs(across)) ** 2 + _TINY
+        )
 
     def measure(
         self, images: Array, scalings: Array, transforms: Transforms, choices: Array, taps: int
@@ -95,7 +101,7 @@ class Blocks:
         return sums.slopes - self.of(self._leak, references) * sums.smooth
 
     def curving(self, sums: Sums, references: Array) -> Array:
-        """Each block's correlation with the reference's curvature; `detail` is the reference's own."""
+        """Each block's correlation with the reference's curvature; `detail` is its own."""
         size = self.place.xp.sqrt(sums.energy + 1e-7 * self.of(self.pixels, references) + _TINY)
         return sums.curved / (size * self.of(self._bend_size, references))
 
@@ -121,5 +127,7 @@ class Blocks:
         total = raw[1 + PLAIN, ...]
         energy = xp.maximum(raw[1 + SQUARED, ...] - total * total / xp.maximum(pixels, 1.0), 0.0)
         sums = raw[1:, ...] - self.of(self._means, references) * total
-        products = (sums[index, ...] for index in (SHARP, SMOOTH, CURVED))
-        return Sums(raw[0, ...], total, energy, *products, sums[-len(self.counts) :, ...])
+        sharp, smooth, curved = (sums[index, ...] for index in (SHARP, SMOOTH, CURVED))
+        return Sums(
+            raw[0, ...], total, energy, sharp, smooth, curved, sums[-len(self.counts) :, ...]
+        )

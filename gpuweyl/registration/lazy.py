@@ -1,4 +1,4 @@
-"""Registration of Dask arrays, a chunk of frames to a task. Dask is imported only if one comes in."""
+"""Registration of Dask arrays, a chunk of frames to a task."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ class Frames(NamedTuple):
 
 def choose_steps(shape: Shape, least: int, isotropic: bool) -> list[Shape]:
     """The halvings, along each axis, that leave at least `least` pixels."""
-    steps = []
+    steps: list[Shape] = []
     while True:
         step = tuple(1 + ((min(shape) if isotropic else size) >= 2 * least) for size in shape)
         if max(step) == 1:

@@ -153,7 +153,7 @@ class Registration:
         if layout.spatial != self.moving_shape:
             raise ValueError(
                 f"images has shape {given}, but the registration is for pixels of shape "
-                f"{self.moving_shape}; pass images of that size, with channel_axis if they have channels"
+                f"{self.moving_shape}; pass that size, with channel_axis for any channels"
             )
         batch = broadcast_batches(images=layout.batch, registration=matrix.shape[:-2])
         item, transform = (
@@ -214,5 +214,5 @@ def _check_fill(fill: Any, dtype: np.dtype[Any]) -> None:
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         if not low <= float(fill) <= high or float(fill) % 1:
             raise ValueError(
-                f"fill is {fill}, which {dtype} cannot hold; pass a whole number from {low} to {high}"
+                f"fill is {fill}, which {dtype} cannot hold; pass an integer, {low} to {high}"
             )

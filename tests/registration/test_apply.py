@@ -37,7 +37,7 @@ def expected(image, matrix, interpolation, border, fill=0, extra=0):
     else:
         values = ndimage.map_coordinates(image, places, float, int(interpolation == "linear"), mode)
     inside = [
-        (-0.5 <= along) & (along <= size - 0.5)
+        (along >= -0.5) & (along <= size - 0.5)
         for along, size in zip(places, image.shape, strict=True)
     ]
     return np.where(np.all(inside, 0), values, fill) if border == "constant" else values

@@ -79,6 +79,23 @@ def test_a_bold_moving_foreground(model, motion):
     )
 
 
+@pytest.mark.parametrize("shift", [(11.5, -6.2), (-2.4, 3.1)])
+def test_a_fixed_field_stop_is_not_followed(shift):
+    y, x = np.indices(REFERENCE.shape)
+    hole = np.hypot(y - 79.5, x - 87.5) < 78
+    assert_shift(gw.register(REFERENCE * hole, view(CAT, shift) * hole), shift, 0.1)
+
+
+def test_a_limit_of_zero_holds_its_axis_still():
+    assert_shift(gw.register(REFERENCE, view(CAT, (0.8, 6.3)), max_shift=(0, 10)), (0, 6.3))
+    assert gw.register(REFERENCE, view(CAT, (0, 6.3)), max_shift=6).shift[1] == pytest.approx(6)
+
+
+def test_a_volume_of_one_slice():
+    result = gw.register(REFERENCE[None], view(CAT, (4.5, -3))[None], ndim=3)
+    assert_shift(result, (0, 4.5, -3))
+
+
 def test_a_texture_with_no_coarse_detail():
     noise = np.random.default_rng(0).integers(0, 65536, (600, 600), dtype=np.uint16)
     assert_shift(gw.register(noise[40:552, 40:552], noise[44:556, 12:524]), (4, -28), 0.02)
@@ -264,6 +281,7 @@ def test_torch_tensors():
         ({"max_shift": -1}, "max_shift is -1"),
         ({"max_shift": (1, 2, 3)}, "max_shift is"),
         ({"max_angle": 400}, "max_angle is 400"),
+        ({"max_angle": None}, "max_angle is None"),
         ({"block_size": 2}, "block_size is 2"),
         ({"ndim": 1}, "ndim is 1"),
         ({"reference": REFERENCE * 0}, "reference is constant"),

@@ -58,7 +58,7 @@ def warp(
     reflect: bool = False,
     fill: float | None = None,
 ) -> Array:
-    """An image of `shape` for each row of `choices`, which holds an image's and a transform's index.
+    """An image of `shape` for each row of `choices`: an image's index and a transform's.
 
     Any integer dtype, float32 or float64 is read and kept.
     """
@@ -119,7 +119,7 @@ def compare(
     blocks: Shape,
     taps: int,
 ) -> Array:
-    """For each transform and block, 1 if it lands inside and then its SUMS: (1 + SUMS, count, blocks).
+    """As (1 + SUMS, transforms, blocks): 1 where a block lands inside, and then its SUMS.
 
     `choices` holds each transform's image and reference, and `scalings` each image's float32
     (offset, gain). `padded` is the references, their smoothed copies and the mask, with margins.

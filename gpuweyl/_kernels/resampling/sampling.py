@@ -75,7 +75,7 @@ def sample(
 
 
 def shifted_line(image: Buffer, start: int, matrix: Buffer, sizes: Buffer, y: int, x: int) -> Lanes:
-    """For a translation: the first source row that target row `y` reads, interpolated and negated."""
+    """For a translation: the first source row that row `y` reads, interpolated and negated."""
     width, line = sizes[SOURCE + 2], fill(Real(0))
     rows_down, _lower = _split(matrix[7])
     columns_right, righter = _split(matrix[11])

@@ -60,7 +60,8 @@ class Blocks:
         choices, unit = place.upload(np.stack([own, own], 1)), place.upload([[0, 1]] * count, "f4")
         transforms = Transforms(place.upload(moves.repeat(count, 0)), None, True)
         still = Transforms(transforms.matrices[:count, ...], None, True)
-        ones = self._compare(xp.ones_like(references), unit, still, choices[:count, :], 2)
+        swamping = place.upload([[-(2.0**50), 2.0**-50]] * count, "f4")  # turns any pixel into 1
+        ones = self._compare(references, swamping, still, choices[:count, :], 2)
         self.pixels = ones[1 + PLAIN, ...]
         self._means = ones[1:, ...] / xp.maximum(self.pixels, 1.0)
         sums = self._centred(self._compare(references, unit, transforms, choices, 2), choices[:, 1])

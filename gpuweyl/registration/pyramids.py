@@ -62,7 +62,8 @@ def build_frames(place: Place, grey: Array, steps: list[Shape]) -> Frames:
 def normalised(place: Place, images: Array, scalings: Array) -> Array:
     """With each one's offset and gain applied, as float32; zero where they are not finite."""
     offset, gain = (place.reshape(scalings[:, i], (-1, *[1] * (images.ndim - 1))) for i in (0, 1))
-    result = place.cast(images, "float32") - offset
+    result = place.xp.astype(images, place.xp.float32)
+    result -= offset
     result *= gain
     return (
         place.xp.where(place.xp.isfinite(result), result, 0.0)
@@ -104,8 +105,11 @@ def with_margin(place: Place, images: Array, width: int = 1, after_rows: int = 0
 
 def smoothed(images: Array) -> Array:
     """The binomial filter (1, 2, 1) / 4 along each spatial axis, which loses a margin of 1."""
-    for axis in 2 * list(range(1, images.ndim)):
-        images = _along(images, axis, 0, -1) + _along(images, axis, 1, None)
+    for axis in range(1, images.ndim):
+        middle = _along(images, axis, 1, -1)
+        images = _along(images, axis, 0, -2) + _along(images, axis, 2, None)
+        images += middle  # in place, because fresh memory costs more than the arithmetic
+        images += middle
     images *= 0.25 ** (images.ndim - 1)
     return images
 

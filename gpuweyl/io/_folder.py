@@ -101,7 +101,7 @@ def writer(path: Path, like: Frames, layout: Layout) -> Iterator[Callable[[int, 
             tifffile.imwrite(data, stored, photometric=photometric, metadata=metadata, **tags)
         else:
             data.write(imagecodecs.png_encode(stored, level=1))
-        (path / names[index]).write_bytes(data.getbuffer())
+        (path / names[index]).write_bytes(data.getvalue())
 
     path.mkdir()
     yield write

@@ -138,13 +138,14 @@ def writer(path: Path, like: Frames, layout: Layout) -> Iterator[Callable[[int, 
     try:
         stream = container.add_stream(codec, rate, options)
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = layout.spatial
-        stream.codec_context.time_base = time_base
+        encoder = stream.codec_context
+        encoder.height, encoder.width = layout.spatial
+        encoder.time_base = time_base
         if suffix in _LOSSY:
-            stream.pix_fmt = "yuv444p" if stream.height % 2 or stream.width % 2 else "yuv420p"
-            stream.codec_context.colorspace = _BT601
+            encoder.pix_fmt = "yuv444p" if encoder.height % 2 or encoder.width % 2 else "yuv420p"
+            encoder.colorspace = _BT601
         else:
-            stream.pix_fmt = {"rgb24": "bgr0", "rgb48le": "gbrp16le"}.get(given, given)
+            encoder.pix_fmt = {"rgb24": "bgr0", "rgb48le": "gbrp16le"}.get(given, given)
 
         def write(index: int, pixels: Pixels) -> None:
             if grey and suffix in _LOSSY:  # from grey, FFmpeg would not narrow the range

@@ -45,8 +45,8 @@ def save_pages(path, frames, **options):
 def save_video(path, frames, codec, stamps=None, **options):
     with av.open(path, "w", options=options) as container:
         stream = container.add_stream(codec, 10)
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = "gray" if codec in ("ffv1", "gif") else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
+        stream.codec_context.pix_fmt = "gray" if codec in ("ffv1", "gif") else "yuv420p"
         for pixels, stamp in zip(frames, stamps or range(len(frames)), strict=True):
             frame = av.VideoFrame.from_ndarray(pixels, "gray")
             frame.pts, frame.time_base = stamp, Fraction(1, 10)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -160,6 +161,11 @@ def broadcast_batches(**shapes: Sequence[int]) -> Shape:
             f"the batch shapes of {listed} do not broadcast; "
             "give them equal lengths for pairs, or insert axes of length 1 for all combinations"
         ) from None
+
+
+def broadcast_items(own: Shape, batch: Shape) -> np.ndarray[Any, Any]:
+    """For each item of the flattened `batch`, the flat index of an argument's item that it gets."""
+    return np.broadcast_to(np.arange(math.prod(own)).reshape(own), batch).ravel()
 
 
 def _as_array(name: str, value: Any) -> Array:

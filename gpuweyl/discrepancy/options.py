@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Shape, broadcast_batches
+from gpuweyl._backend.arrays import Shape, broadcast_batches, broadcast_items
 from gpuweyl._kernels.discrepancy.job import MOST_TEMPLATE_PIXELS
 from gpuweyl._kernels.discrepancy.plan import Geometry
 from gpuweyl.discrepancy.norms import KINDS
@@ -89,10 +89,7 @@ def checked_options(
 @functools.lru_cache(maxsize=8)
 def pair_up(images: Shape, templates: Shape) -> Pairing:
     batch = broadcast_batches(image=images, template=templates)
-    image_of, template_of = (
-        np.broadcast_to(np.arange(math.prod(shape)).reshape(shape), batch).ravel()
-        for shape in (images, templates)
-    )
+    image_of, template_of = (broadcast_items(shape, batch) for shape in (images, templates))
     slots = np.argsort(image_of, kind="stable").reshape(math.prod(images), -1)
     return Pairing(batch, template_of[slots], slots)
 

@@ -13,6 +13,7 @@ from gpuweyl._backend.arrays import (
     Place,
     adopt,
     broadcast_batches,
+    broadcast_items,
     require_finite,
     to_host,
 )
@@ -106,10 +107,7 @@ def register(
     if not batch:
         require_finite("moving", moving)
     frames = loose.arrange(place, moving)
-    reference_of, frame_of = (
-        np.broadcast_to(np.arange(math.prod(own)).reshape(own), batch).ravel()
-        for own in (fixed.batch, loose.batch)
-    )
+    reference_of, frame_of = (broadcast_items(own, batch) for own in (fixed.batch, loose.batch))
 
     pixels = math.prod(loose.spatial) + math.prod(fixed.spatial) * (8 if fixed.batch else 0)
     size = min(max(1, _CHUNK[place.target] // pixels), _MOST_FRAMES)

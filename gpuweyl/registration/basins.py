@@ -13,7 +13,7 @@ from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl.discrepancy.search import find_template
 from gpuweyl.registration.models import identities
-from gpuweyl.registration.pyramids import clip, pad
+from gpuweyl.registration.pyramids import clip, pad, to_full_size
 
 _LEVELS_A_DEVIATION = 32  # patches are searched as uint8, which clips at four deviations
 _LARGEST_PATCH = {2: 40, 3: 16}
@@ -74,7 +74,7 @@ class Patches:
             np.ceil(reach[1] / self._factors).astype(int),
         )
         self._low, self._window = low, size + high - low
-        self._corners, self._shape = corners, tuple(shape.tolist())
+        self._corners = corners
         self._margins = tuple((-low).tolist()), tuple((shape + high - moving_shape).tolist())
         references = _as_bytes(place, references)
         patches = xp.stack([_box(references, corner, size) for corner in corners], axis=1)
@@ -117,8 +117,7 @@ class Patches:
         )
         moves = (found.subpixel + place.upload(self._low, float)) * place.upload(self._factors)
         votes = say * xp.exp(3 * found.score) + 1e-30
-        to_full = np.diag([*self._factors, 1.0])
-        to_full[:-1, -1] = (self._factors - 1) / 2
+        to_full = to_full_size(self._factors)
         turned = place.upload(to_full @ turn @ np.linalg.inv(to_full))
         turning = self._turning and len(self._points) > 1
         errors = self._pair_errors(moves) if turning else self._shift_errors(moves)

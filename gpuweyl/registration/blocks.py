@@ -16,7 +16,7 @@ from gpuweyl._backend.arrays import Array, Place, Shape, contiguous
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl._kernels.resampling.runs import BENDS, CURVED, OVERHANG, PLAIN, SHARP, SMOOTH, SQUARED
-from gpuweyl.registration.pyramids import smoothed, with_margin
+from gpuweyl.registration.pyramids import smoothed, to_full_size, with_margin
 
 _TINY = 1e-12
 
@@ -88,8 +88,7 @@ class Blocks:
         """`transforms` are at full size, and `choices` holds each one's frame and reference."""
         matrices, fields, shift = transforms
         if self.factors.max() > 1:
-            to_full = np.diag([*self.factors, 1.0])
-            to_full[:-1, -1] = (self.factors - 1) / 2
+            to_full = to_full_size(self.factors)
             matrices = (
                 self.place.upload(np.linalg.inv(to_full)) @ matrices @ self.place.upload(to_full)
             )

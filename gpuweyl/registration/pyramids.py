@@ -28,8 +28,15 @@ def choose_steps(shape: Shape, least: int, isotropic: bool) -> list[Shape]:
         shape = tuple(size // factor for size, factor in zip(shape, step, strict=True))
 
 
+def to_full_size(factors: Array) -> Array:
+    """The matrix from the pixels of a level, shrunk by these factors, to those of level 0."""
+    matrix = np.diag([*factors, 1.0])
+    matrix[:-1, -1] = (factors - 1) / 2
+    return matrix
+
+
 def to_grey(place: Place, values: Array) -> Array:
-    """(count, channels, *spatial) as the channels' mean, in a dtype that the kernels read."""
+    """(count, channels, *spatial) as the channels' sum, in a dtype that the kernels read."""
     xp, dtype = place.xp, numpy_dtype(values)
     if dtype.itemsize > 4 or (dtype.itemsize == 4 and dtype.kind != "f"):
         # float32 has neither the digits for a large offset nor the range for tiny values.

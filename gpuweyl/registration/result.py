@@ -15,6 +15,7 @@ from gpuweyl._backend.arrays import (
     Shape,
     adopt,
     broadcast_batches,
+    broadcast_items,
     numpy_dtype,
     require_finite,
 )
@@ -157,8 +158,7 @@ class Registration:
             )
         batch = broadcast_batches(images=layout.batch, registration=matrix.shape[:-2])
         item, transform = (
-            np.broadcast_to(np.arange(math.prod(own)).reshape(own), batch).reshape(-1, 1)
-            for own in (layout.batch, matrix.shape[:-2])
+            broadcast_items(own, batch)[:, None] for own in (layout.batch, matrix.shape[:-2])
         )
         planes = item * layout.channels + np.arange(layout.channels)
         choices = place.upload(np.stack(np.broadcast_arrays(planes, transform), -1).reshape(-1, 2))

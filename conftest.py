@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gpuweyl import set_num_threads
+from gpuweyl._backend import memory
 from gpuweyl._backend.cuda import status
 from tests.backends import Backend
 from tests.cuda_host import device, require_toolchain
@@ -91,6 +92,12 @@ def launcher(pytestconfig):
     from tests.cuda_host.launcher import Launcher
 
     return Launcher(_cache(pytestconfig, "cuda_host"))
+
+
+@pytest.fixture
+def spare_memory(monkeypatch):
+    """Call it with the bytes that a chunk's temporaries may take from then on, on any device."""
+    return lambda count: monkeypatch.setattr(memory, "spare_bytes", lambda place: count)
 
 
 @pytest.fixture

@@ -7,9 +7,10 @@ from pathlib import Path
 from benchmarks.harness import Bench
 
 SUITES = (
+    "survey",
     *("search", "maps", "accuracy", "resources", "registration", "files"),
     *("tracking", "tracking_command", "graphs", "cuts", "clustering_quality", "inspection"),
-    *("levels", "segments", "refinement", "textures", "deconvolution", "oct", "tnorms"),
+    *("levels", "segments", "refinement", "textures", "deconvolution", "oct"),
 )
 
 
@@ -20,16 +21,18 @@ def main():
     parser.add_argument("--data", type=Path, metavar="DIR", help="public data sets (see the docs)")
     parser.add_argument("--threads", type=int, default=1, help="for gpuweyl and its peers alike")
     parser.add_argument("--quick", action="store_true", help="few cases: a check, not a figure")
+    parser.add_argument("-k", default="", metavar="TEXT", help="only the survey's rows with it")
     options = parser.parse_args()
-    if unknown := set(options.suites) - set(SUITES):
+    if unknown := {name.partition(".")[0] for name in options.suites} - set(SUITES):
         parser.error(f"no suite is called {unknown.pop()}")
     if options.data and not options.data.is_dir():
         parser.error(f"{options.data} is not a folder")
-    bench = Bench(options.device, options.threads, options.data, options.quick)
+    bench = Bench(options.device, options.threads, options.data, options.quick, options.k)
     print(bench.machine())
     for name in options.suites or SUITES:
         print(f"\n## {name}\n")
-        importlib.import_module(f"benchmarks.{name}").run(bench)
+        suite, *part = name.split(".")
+        importlib.import_module(f"benchmarks.{suite}").run(bench, *part)
 
 
 if __name__ == "__main__":

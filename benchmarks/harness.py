@@ -20,13 +20,14 @@ class Trial:
     """One input. `check` gets both results, and raises if ours is wrong."""
 
     ours: Callable
-    peer: Callable
+    peer: Callable | None
     check: Callable
 
 
 class Bench:
-    def __init__(self, device, threads, data, quick):
+    def __init__(self, device, threads, data, quick, matching):
         self.device, self.threads, self.data, self.quick = device, threads, data, quick
+        self.matching = matching
         self._transfer_seconds = 0.0
         if device == "cuda" and not (status := cuda.status()).devices:
             sys.exit(f"--device cuda: {status.reason}")
@@ -96,8 +97,8 @@ class Bench:
         )
         self._transfer_seconds = 0.0
         figures = (
-            _milliseconds(ours),
-            _milliseconds(theirs),
+            figure(ours * 1e3),
+            figure(theirs * 1e3),
             f"{theirs / ours:.3g}×",
             f"{worst:.3g}×",
         )
@@ -109,5 +110,5 @@ class Bench:
             cuda.import_cupy().cuda.Device().synchronize()
 
 
-def _milliseconds(seconds):
-    return np.format_float_positional(seconds * 1e3, 3, fractional=False, trim="-")
+def figure(value, digits=3):
+    return np.format_float_positional(value, digits, fractional=False, trim="-")

@@ -53,6 +53,14 @@ def to_device(host: Any) -> Any:
     return import_cupy().asarray(host)
 
 
+def free_bytes() -> int:
+    """What the current device can still give, counting blocks that CuPy's pool holds unused."""
+    cupy = import_cupy()
+    pool = cupy.get_default_memory_pool()
+    free = cupy.cuda.Device().mem_info[0] + pool.free_bytes()
+    return int(min(free, limit - pool.used_bytes()) if (limit := pool.get_limit()) else free)
+
+
 def holds(array: Any) -> bool:
     """Whether CUDA kernels can read the array."""
     return bool(compat.is_cupy_array(array))

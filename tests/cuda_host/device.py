@@ -56,6 +56,7 @@ def install(monkeypatch, launcher):
         monkeypatch.setattr(strict, name, _poisoning(getattr(strict, name)))
     status = cuda.Status(("Host stand-in, 1 GiB",), "kernels run on the host", cupy.__version__)
     monkeypatch.setattr(cuda, "status", lambda: status)
+    monkeypatch.setattr(cuda, "free_bytes", lambda: 2**30)
     monkeypatch.setattr(cuda, "holds", holds)
     monkeypatch.setattr(cuda, "to_device", lambda x: strict.asarray(np.array(x), device=DEVICE))
     monkeypatch.setattr(cuda, "sparse_module", lambda: SimpleNamespace(csr_array=CsrArray))

@@ -5,6 +5,8 @@ from functools import partial, reduce
 import numpy as np
 
 from benchmarks.harness import Trial
+from benchmarks.survey._inputs import SHAPES
+from benchmarks.survey._table import Job
 from gpuweyl import tnorms
 from gpuweyl._backend.arrays import to_host
 
@@ -17,12 +19,15 @@ TEXTBOOK = {
 }
 
 
-def run(bench):
-    maps = np.random.default_rng(0).random((4, 2048, 2048), np.float32) ** 0.25
-    bench.header()
-    for tnorm, formula in TEXTBOOK.items():
-        trial = Trial(partial(tnorm.reduce, bench.put(maps)), partial(reduce, formula, maps), _same)
-        bench.compare(f"`{tnorm}`, four 2048² float32 maps", "NumPy formula", [trial])
+def jobs(bench):
+    for tnorm in TEXTBOOK:
+        yield Job(f"`{tnorm}`, four maps", "NumPy formula", SHAPES, partial(_reduce, bench, tnorm))
+
+
+def _reduce(bench, tnorm, shape):
+    maps = np.random.default_rng(0).random((4, *shape), np.float32) ** 0.25
+    ours = partial(tnorm.reduce, bench.put(maps))
+    return Trial(ours, partial(reduce, TEXTBOOK[tnorm], maps), _same)
 
 
 def _same(ours, theirs):

@@ -1,4 +1,4 @@
-"""Find image patterns with Weyl's discrepancy norm, on NumPy or CuPy."""
+"""Match, register, track, inspect and segment images, on NumPy or CuPy."""
 
 from gpuweyl import approximation, cluster, graph, inverse, io, oct, plot, texture, tnorms
 from gpuweyl._backend.threads import get_num_threads, set_num_threads

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpuweyl.plot._canvas import FAINT, INK, Pixels, new_figure
+from gpuweyl.plot._axes import finish, frame
+from gpuweyl.plot._canvas import Pixels, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,15 +34,12 @@ def lay_out(image: Pixels, template: Pixels | None = None) -> tuple[Axes, list[A
         figure.add_axes((x / right, y / top, w / right, h / top), anchor="NW")
         for x, y, w, h in boxes
     )
-    main.set_xlabel("x (column)", color=FAINT, size=9)
-    main.set_ylabel("y (row)", color=FAINT, size=9)
-    main.tick_params(colors=FAINT, labelsize=8, length=2)
+    frame(main, "x (column)", "y (row)")
     main.locator_params(integer=True)
     for axes, name in zip(side, ("Template", "Best match"), strict=False):
-        axes.set_title(name, loc="left", color=INK, size=10)
+        frame(axes)
+        finish(axes, name, 10)
         axes.set(xticks=[], yticks=[])
-    for axes in (main, *side):
-        axes.spines[:].set(color=FAINT, linewidth=0.5)
     return main, side
 
 

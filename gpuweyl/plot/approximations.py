@@ -9,8 +9,8 @@ import numpy as np
 
 from gpuweyl._backend.checks import as_count
 from gpuweyl.approximation import Approximations
+from gpuweyl.plot._axes import finish, new_axes
 from gpuweyl.plot._canvas import FAINT, INK, host_array
-from gpuweyl.plot.clusters_plane import finish, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

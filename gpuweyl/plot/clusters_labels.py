@@ -9,14 +9,13 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array
 from gpuweyl.cluster import Clustering
+from gpuweyl.plot._axes import finish, new_axes
 from gpuweyl.plot._canvas import INK, Pixels, host_array
 from gpuweyl.plot._scenes import MOST_LABELS, lay_out
 from gpuweyl.plot.clusters_plane import (
     colours_of,
     draw_points,
-    finish,
     in_plane,
-    new_axes,
     thinned,
 )
 

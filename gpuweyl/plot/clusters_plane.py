@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, require_finite
-from gpuweyl.plot._canvas import FAINT, INK, Pixels, host_array, new_figure
+from gpuweyl.plot._canvas import Pixels, host_array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 GRID = 640  # cells along the longer side, about one for each pixel of the axes
 
@@ -56,21 +55,6 @@ def thinned(rows: Pixels, most: int) -> Pixels:
     if len(rows) <= most:
         return rows
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
-
-
-def new_axes(names: Sequence[str], height: float = 6.2) -> Axes:
-    figure = new_figure(7.2, height)
-    axes = figure.add_axes((0.12, 0.6 / height, 0.85, 1 - 1 / height))
-    axes.set_xlabel(names[0], color=FAINT, size=9, parse_math=False)
-    axes.set_ylabel(names[1], color=FAINT, size=9, parse_math=False)
-    axes.tick_params(which="both", colors=FAINT, labelsize=8, length=2)
-    axes.spines[:].set(color=FAINT, linewidth=0.5)
-    return axes
-
-
-def finish(axes: Axes, title: str) -> Figure:
-    axes.set_title(title, loc="left", color=INK, size=11, parse_math=False)
-    return cast("Figure", axes.figure)
 
 
 def cell_size(plane: Pixels) -> float:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpuweyl._backend.checks import as_count
+from gpuweyl.plot._axes import finish, new_axes
 from gpuweyl.plot._canvas import FAINT, INK
-from gpuweyl.plot.clusters_plane import finish, new_axes
 from gpuweyl.tnorms.result import Witness
 from gpuweyl.tnorms.search import Binary, Surface
 

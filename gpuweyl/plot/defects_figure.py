@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from gpuweyl._backend.arrays import Array
 from gpuweyl.inspection import Defects
 from gpuweyl.plot import defects_marks as marks
-from gpuweyl.plot._canvas import INK, host_array, show
+from gpuweyl.plot._axes import finish
+from gpuweyl.plot._canvas import host_array, show
 from gpuweyl.plot._scenes import MOST_LABELS, draw_label, lay_out
 
 if TYPE_CHECKING:
@@ -59,5 +60,4 @@ def defects(
         if defects.problem is not None:
             letters = max(20, int(16 * axes.bbox.width / axes.figure.dpi))
             title, size = textwrap.fill(title, letters, max_lines=2, placeholder=" ..."), 8
-    axes.set_title(title, loc="left", color=INK, size=size, parse_math=False)
-    return cast("Figure", axes.figure)
+    return finish(axes, title, size)

@@ -7,6 +7,7 @@ import numpy as np
 from gpuweyl._backend.arrays import Array
 from gpuweyl.inspection import Defects
 from gpuweyl.plot._canvas import Pixels, host_array, host_picture
+from gpuweyl.plot.clusters_labels import counted
 
 DEFECTIVE = "#ff6b81"
 _BRIGHTER = "#4cc9ff"
@@ -34,7 +35,7 @@ def colours(defects: Defects) -> list[str]:
 
 
 def verdict(defects: Defects) -> str:
-    found = f"{len(defects):,} defect{'s' * (len(defects) != 1)}"
+    found = counted(len(defects), "defect")
     if defects.problem is None:
         return found if len(defects) else "Passed"
     return (f"{found}, and not wholly" if len(defects) else "Not") + f" checked: {defects.problem}"

@@ -9,15 +9,14 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array, to_host
 from gpuweyl._backend.sparse import is_sparse
+from gpuweyl.plot._axes import finish, new_axes
 from gpuweyl.plot._canvas import FAINT, INK, Pixels, host_array
 from gpuweyl.plot.clusters_labels import counted
 from gpuweyl.plot.clusters_plane import (
     cell_size,
     colours_of,
     draw_points,
-    finish,
     in_plane,
-    new_axes,
     thinned,
 )
 
@@ -61,8 +60,6 @@ def graph(
     -------
     matplotlib.figure.Figure
     """
-    from matplotlib.collections import LineCollection
-
     plane, names = in_plane(points, names)
     first, second = _edges(graph, len(plane))
     summary = f"{counted(len(plane), 'point')}, {counted(len(first), 'edge')}"
@@ -78,6 +75,9 @@ def graph(
         first, second = first[drawn], second[drawn]
     strokes = np.stack([plane[first], plane[second], np.full((len(first), 2), np.nan)], axis=1)
     starts = range(0, len(strokes), _EDGES_PER_PATH)
+    ax = ax or new_axes(names)
+    from matplotlib.collections import LineCollection  # new_axes names the extra if it is missing
+
     lines = LineCollection(
         [strokes[start : start + _EDGES_PER_PATH].reshape(-1, 2) for start in starts],
         colors=FAINT,
@@ -85,7 +85,6 @@ def graph(
         rasterized=len(strokes) > 5000,
         zorder=1,
     )
-    ax = ax or new_axes(names)
     ax.add_collection(lines, autolim=False)
     draw_points(ax, plane, colours_of(np.zeros(len(plane), np.int64)), scale=0.4)
     return finish(ax, summary if title is None else title)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpuweyl._backend.arrays import Array
-from gpuweyl.plot._canvas import DOUBTFUL, INK, SURE, Pixels, host_array, host_picture, show
+from gpuweyl.plot._axes import finish
+from gpuweyl.plot._canvas import DOUBTFUL, SURE, Pixels, host_array, host_picture, show
 from gpuweyl.plot._scenes import MOST_LABELS, draw_label, draw_outline, lay_out
 
 if TYPE_CHECKING:
@@ -80,9 +81,7 @@ def match(
         if rank < MOST_LABELS:
             prefix = f"{rank + 1}: " if len(scores) > 1 else "score "
             draw_label(ax, outline, f"{prefix}{scores[rank]:z.2f}", colours[rank], len(image))
-    title = _summary(match) if title is None else title
-    ax.set_title(title, loc="left", color=INK, size=11, parse_math=False)
-    return cast("Figure", ax.figure)
+    return finish(ax, _summary(match) if title is None else title)
 
 
 def _summary(match: Match) -> str:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gpuweyl.plot._axes import finish, frame
 from gpuweyl.plot._canvas import FAINT, INK, Pixels, host_array, new_figure
 
 if TYPE_CHECKING:
@@ -65,10 +66,8 @@ def registration(
         if failed.size:
             edge = axes.get_xaxis_transform()
             axes.vlines(failed, 0, 0.07, colors=_FAILED, transform=edge, label="not aligned")
-        axes.set_ylabel(label, color=INK, size=9)
-        axes.tick_params(colors=FAINT, labelsize=8, length=2)
+        frame(axes, "frame" if axes is column[-1] else "", label)
         axes.grid(color=FAINT, alpha=0.2, linewidth=0.5)
-        axes.spines[:].set(color=FAINT, linewidth=0.5)
     column[0].legend(
         loc="lower right",
         bbox_to_anchor=(1, 1),
@@ -79,10 +78,8 @@ def registration(
     )
     if title is None:
         title = f"{ok.sum():,} of {len(ok):,} frames aligned"
-    column[0].set_title(title, loc="left", color=INK, size=11, parse_math=False)
-    column[-1].set_xlabel("frame", color=INK, size=9)
     column[-1].locator_params("x", integer=True, min_n_ticks=1)
-    return cast("Figure", column[0].figure)
+    return finish(column[0], title)
 
 
 def _panels(result: Registration) -> dict[str, dict[str, Pixels]]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpuweyl._backend.arrays import Array
-from gpuweyl.plot._canvas import INK, host_picture, show
+from gpuweyl.plot._axes import finish
+from gpuweyl.plot._canvas import host_picture, show
 from gpuweyl.plot._scenes import MOST_LABELS, draw_label, draw_outline, lay_out
 from gpuweyl.plot.targets import COLOURS, labels_of, on_host, tally
 from gpuweyl.tracking import Status, Tracks
@@ -67,9 +68,7 @@ def tracks(
         draw_outline(ax, outline, COLOURS[status], dashed=status != Status.TRACKED)
         if rank < MOST_LABELS:
             draw_label(ax, outline, texts[rank], COLOURS[status], len(picture))
-    title = tally(last) if title is None else title
-    ax.set_title(title, loc="left", color=INK, size=11, parse_math=False)
-    return cast("Figure", ax.figure)
+    return finish(ax, tally(last) if title is None else title)
 
 
 def _draw_paths(axes: Axes, history: list[Tracks]) -> None:

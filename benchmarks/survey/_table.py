@@ -38,25 +38,24 @@ def print_rows(bench, jobs):
         times, ratios = [], []
         for size in sizes.values():
             trial = job.make(size)
-            if not times:
-                trial.ours()  # compiles
-            ours, theirs, peak = _measure(bench, trial)
+            # Tracing memory is slow, and only the largest size's figure is shown.
+            last = len(times) == len(sizes) - 1
+            answer, peak = _with_peak_bytes(bench, trial.ours) if last else (trial.ours(), 0)
+            ours, theirs = _seconds(bench, trial, answer)
             times.append(figure(ours * 1e3, 2))
             ratios.append(f"{figure(theirs / ours, 2)}×" if theirs else "–")
-        cells = (" / ".join(column) for column in (sizes, times, ratios))
-        labels, times, ratios = cells
+        labels, times, ratios = map(" / ".join, (sizes, times, ratios))
         bench.row(job.work, labels, times, job.peer, ratios, figure(peak / 1e6, 2))
 
 
-def _measure(bench, trial):
-    answer, peak = _with_peak_bytes(bench, trial.ours)
+def _seconds(bench, trial, answer):
+    """Ours and the peer's, after checking the answer of a first call."""
     peer, answers = trial.peer, []
     try:
         peers = [bench.seconds(lambda: answers.append(peer()))] if peer else []
     except ImportError:  # a peer that is not installed leaves its cell empty
         peer, peers = None, []
     trial.check(answer, answers[0] if answers else None)
-    del answer
     answers.clear()
     ours = [bench.seconds(trial.ours)]
     if peers and peers[0] < 10 * _SECONDS:  # the first call of a quick peer may be mostly imports
@@ -64,7 +63,7 @@ def _measure(bench, trial):
     while sum(ours + peers) < _SECONDS and len(ours) < _MOST_REPEATS:
         ours.append(bench.seconds(trial.ours))
         peers += [bench.seconds(peer)] if peer else []
-    return statistics.median(ours), peers and statistics.median(peers), peak
+    return statistics.median(ours), peers and statistics.median(peers)
 
 
 def _with_peak_bytes(bench, call):

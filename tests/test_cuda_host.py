@@ -48,7 +48,8 @@ def order(a, b):
 
 def arithmetic(left, right, out):
     column, row = jit.grid(2)
-    rows, columns = left.shape
+    rows = left.shape[0]  # CuPy 14.2 cannot unpack a shape of two lengths
+    columns = left.shape[1]
     if row < rows and column < columns:
         a, b = left[row, column], right[row][column]
         out[0, row, column], out[1][row, column] = divide(a, b)

@@ -30,7 +30,8 @@ def resources(transpiled, architecture, folder):
     source = "".join(f"#include <{header}>\n" for header in core._cupy_header_list)
     source += transpiled.code
     options = core.assemble_cupy_compiler_options(transpiled.options)
-    options = core.add_cupy_include_dirs(core.add_runtime_include_dirs(options))
+    if hasattr(core, "add_cupy_include_dirs"):  # CuPy 14.2 has added them already
+        options = core.add_cupy_include_dirs(core.add_runtime_include_dirs(options))
     options += ("-ftz=true", "--device-as-default-execution-space")
     options += (f"-arch={architecture}", "--ptxas-options=-v")
     key = (source, options, cupy.__version__, nvrtc.nvrtcVersion()[1:])

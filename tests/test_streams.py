@@ -60,7 +60,8 @@ class FakeCupy(threading.local):
         class Stream:
             def __init__(self, non_blocking):
                 assert non_blocking
-                self.queue = []
+                self.queue, self.awaited = [], []
+                self.wait_event = self.awaited.append
 
             def __enter__(self):
                 state.stream = self
@@ -78,7 +79,15 @@ class FakeCupy(threading.local):
                 assert (state.device, state.stream) == (1, stream)
                 stream.queue.append((self, arr))
 
-        current = SimpleNamespace(synchronize=lambda: log.append("waited"))
+            def get(self, stream, out):
+                assert isinstance(out, Pinned)
+                assert (state.device, stream.awaited.pop()) == (1, "computed")
+                out[...] = self
+                return out
+
+        current = SimpleNamespace(
+            synchronize=lambda: log.append("waited"), record=lambda: "computed"
+        )
         cuda = SimpleNamespace(Device=Device, Stream=Stream, get_current_stream=lambda: current)
         return {
             "cupy": SimpleNamespace(cuda=cuda, empty=lambda *a: np.zeros(*a).view(DeviceArray)),
@@ -97,11 +106,24 @@ def test_uploads(monkeypatch):
     assert log == [entry for chunk in chunks for entry in (chunk.tolist(), "waited")]
 
 
+def test_downloads(monkeypatch):
+    fake, log = FakeCupy(), []
+    fake.device = 1
+    for name, module in fake.modules(log).items():
+        monkeypatch.setitem(sys.modules, name, module)
+    monkeypatch.setattr(streams, "contiguous", lambda array: array)
+    with streams.downloading(lambda pinned: log.append(pinned.tolist())) as send:
+        for value in 1, 2:
+            send(sys.modules["cupy"].empty(2, int) + value)
+    assert log == [[1, 1], [2, 2]]
+
+
 def test_the_double_has_cupys_names():
     cupy, cupyx = pytest.importorskip("cupy"), pytest.importorskip("cupyx")
     assert list(inspect.signature(cupyx.empty_pinned).parameters)[:2] == ["shape", "dtype"]
     assert "set(self, arr, stream=None)" in cupy.ndarray.set.__doc__
+    assert "get(self, stream=None, order='C', out=None, blocking=True)" in cupy.ndarray.get.__doc__
     assert "non_blocking" in inspect.signature(cupy.cuda.Stream.__init__).parameters
-    assert {"__enter__", "synchronize"} <= set(dir(cupy.cuda.Stream))
+    assert {"__enter__", "synchronize", "record", "wait_event"} <= set(dir(cupy.cuda.Stream))
     assert {"__enter__", "id"} <= set(dir(cupy.cuda.Device))
     assert callable(cupy.cuda.get_current_stream)

@@ -1,4 +1,4 @@
-"""Overlap reading, uploading and writing with computing."""
+"""Overlap reading, transfers and writing with computing."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpuweyl._backend import cuda
+from gpuweyl._backend.arrays import contiguous
 
 Item = TypeVar("Item")
 
@@ -69,3 +70,28 @@ def uploaded(chunks: Iterable[np.ndarray[Any, Any]]) -> Generator[Any, None, Non
             finally:
                 # Once dropped, its memory may take another upload, so its kernels must be done.
                 cupy.cuda.get_current_stream().synchronize()
+
+
+@contextmanager
+def downloading(
+    consume: Callable[[np.ndarray[Any, Any]], object],
+) -> Iterator[Callable[[Any], None]]:
+    """Like `in_background`, for CUDA arrays that reach `consume` in pinned memory.
+
+    Each copy waits only for the work that was queued before it, and runs beside later kernels.
+    """
+    import cupyx
+
+    cupy = cuda.import_cupy()
+    device = cupy.cuda.Device().id
+    stream = cupy.cuda.Stream(non_blocking=True)
+
+    def download(queued: tuple[Any, Any]) -> None:
+        array, computed = queued
+        with cupy.cuda.Device(device):
+            stream.wait_event(computed)
+            pinned = array.get(stream=stream, out=cupyx.empty_pinned(array.shape, array.dtype))
+        consume(pinned)
+
+    with in_background(download) as submit:
+        yield lambda array: submit((contiguous(array), cupy.cuda.get_current_stream().record()))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -15,7 +16,7 @@ __all__ = ["main"]
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status. An error is one line on stderr."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # file names in any locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # in any locale
     for chatty in ("imagecodecs", "tifffile", "PIL", "matplotlib"):
         logging.getLogger(chatty).setLevel(logging.CRITICAL)
     try:
@@ -28,6 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(app(words or ["--help"], prog_name="gpuweyl", standalone_mode=False) or 0)
     except typer.TyperException as error:
-        return fail(error.format_message(), error.exit_code)
+        dashed = [word for word in words if word.startswith("-") and os.path.exists(word)]
+        hint = f" If {dashed[0]} is a file's name, write ./{dashed[0]}" if dashed else ""
+        return fail(error.format_message() + hint, error.exit_code)
     except Exception as error:
         return fail(explain(error))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 from pathlib import Path
@@ -13,17 +12,16 @@ import typer
 
 import gpuweyl as gw
 from gpuweyl import io, plot
-from gpuweyl._backend import cuda
-from gpuweyl._backend.arrays import Array, to_host
+from gpuweyl._backend.arrays import to_host
 from gpuweyl._backend.checks import as_positive
 from gpuweyl.cli import outputs
 from gpuweyl.cli.cluster_input import object_pixels, picture_in
-from gpuweyl.cli.cluster_methods import choose, cluster_points, flag, refusal
-from gpuweyl.cli.devices import DeviceChoice, DeviceOption, ThreadsOption, choose_device
-from gpuweyl.cli.options import option
-from gpuweyl.io.points import require_label_format
-from gpuweyl.io.staging import require_replaceable, staged, writing
-from gpuweyl.plot.clusters_labels import counted, tally
+from gpuweyl.cli.cluster_methods import choose, cluster_points
+from gpuweyl.cli.devices import DeviceOption, ThreadsOption, choose_device, moved
+from gpuweyl.cli.options import ForceOption, flag, given, option, plot_option, refusal
+from gpuweyl.cli.progress import counted
+from gpuweyl.io.labels import require_label_format
+from gpuweyl.plot.clusters_labels import tally
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,14 +48,11 @@ def cluster(
             show_default="standard output",
         ),
     ] = None,
-    plot_file: Annotated[
-        Path | None,
-        option("Output", "Draw the result in a PNG, JPEG, PDF or SVG.", "--plot", metavar="FILE"),
-    ] = None,
+    plot_file: Annotated[Path | None, plot_option("the result")] = None,
     show: Annotated[
         Literal["labels", "graph", "knee", "cuts"], option("Output", "What --plot draws.")
     ] = "labels",
-    force: Annotated[bool, option("Output", "Replace existing outputs.", "--force", "-f")] = False,
+    force: ForceOption = False,
     columns: Annotated[
         str | None,
         option("Input", "A table's coordinates, by name or from 1: x,y or 2-4.", metavar="LIST"),
@@ -127,7 +122,7 @@ def cluster(
     threads: ThreadsOption = None,
 ) -> None:
     """Group the points of a table, or the pixels of a binary picture into objects."""
-    given = _given(
+    options = given(
         clusters=clusters,
         max_gap=max_gap,
         max_ratio=max_ratio,
@@ -136,39 +131,40 @@ def cluster(
         max_ncut=max_ncut,
         split=split,
     )
-    for keyword, value in given.items():
+    for keyword, value in options.items():
         if isinstance(value, float):
             as_positive(flag(keyword), value, or_zero=keyword in ("max_gap", "max_ncut"))
     if show != "labels" and plot_file is None:
         raise refusal("show", "it needs a file to draw in; give --plot")
     output = None if output == Path("-") else output
     source.stat()  # a missing input is the first thing to report
-    _check_outputs(source, output, plot_file, force)
-    if threads is not None:
-        gw.set_num_threads(threads)
+    outputs.check({"output": output, "plot": plot_file}, [source], force)
 
-    for_picture = _given(threshold=threshold, invert=invert, max_gap=max_gap)
+    for_picture = given(threshold=threshold, invert=invert, max_gap=max_gap)
     picture = picture_in(source, meant=False if columns else bool(for_picture) or None)
     if picture is None and for_picture:
         raise refusal(next(iter(for_picture)), "it has no effect on points; leave it out")
     if picture is not None and columns is not None:
         raise refusal("columns", "it has no effect on a picture; leave it out")
-    chosen: Any = choose(method, given, show, picture=picture is not None)
     if output is not None:
         require_label_format(output, picture=picture is not None)
 
     figure, identifiers = None, None
     if picture is not None:
+        chosen: Any = choose(method, options, show, None)
         binary = object_pixels(source, picture, threshold, invert)
         count = int(np.count_nonzero(binary))
-        labels = to_host(gw.extract_objects(_moved(binary, device, count), method=chosen, **given))
+        binary = moved(binary, choose_device(device, count * _VALUES_PER_POINT))
+        labels = to_host(gw.extract_objects(binary, method=chosen, **options))
         summary = f"{counted(int(labels.max()), 'object')} of {counted(count, 'pixel')} by {chosen}"
         if plot_file is not None:
             figure = plot.objects(labels)
     else:
         table = io.read_points(source, columns=None if columns is None else _columns(columns))
         points, identifiers = table.points, table.identifiers
-        result, graph = cluster_points(_moved(points, device, len(points)), chosen, given)
+        chosen = choose(method, options, show, points.shape[1])
+        points = moved(points, choose_device(device, len(points) * _VALUES_PER_POINT))
+        result, graph = cluster_points(points, chosen, options)
         labels = to_host(result.labels)
         named = table.columns if len(table.columns) <= _MOST_NAMED else []
         axes = ", ".join(named) or counted(len(table.columns), "column")
@@ -180,25 +176,8 @@ def cluster(
 
     io.write_labels(output, labels, identifiers=identifiers, overwrite=force)
     if figure is not None and plot_file is not None:
-        with staged(plot_file, overwrite=force) as draft, writing(plot_file):
-            figure.savefig(draft)
+        outputs.save_plot(figure, plot_file, force)
     print(f"{source}: {summary}", file=sys.stderr)
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {keyword: value for keyword, value in options.items() if value is not None}
-
-
-def _check_outputs(source: Path, output: Path | None, plot_file: Path | None, force: bool) -> None:
-    if output is not None:
-        outputs.check_writable("--output", output, [source])
-    if plot_file is not None:
-        outputs.check_plot(plot_file, [source])
-    paths = [path for path in (output, plot_file) if path is not None]
-    if len({os.path.realpath(path).casefold() for path in paths}) < len(paths):
-        raise refusal("plot", f"{plot_file} is also the --output; choose another name")
-    for path in paths:
-        require_replaceable(path, force)
 
 
 def _columns(text: str) -> list[str | int]:
@@ -210,11 +189,6 @@ def _columns(text: str) -> list[str | int]:
         else:
             columns.append(item)
     return columns
-
-
-def _moved(array: Array, device: DeviceChoice, count: int) -> Array:
-    on_cuda = choose_device(device, count * _VALUES_PER_POINT) == "cuda"
-    return cuda.to_device(array) if on_cuda else array
 
 
 def _drawn(show: str, table: io.Points, result: Any, graph: Any) -> Figure:

@@ -9,9 +9,9 @@ import numpy as np
 from gpuweyl import io
 from gpuweyl._backend.arrays import require_finite
 from gpuweyl.io._folder import SUFFIXES as PICTURE_SUFFIXES
+from gpuweyl.io._npy import read_array
 from gpuweyl.io.images import TIFF_SIGNATURES
 from gpuweyl.io.picture import Pixels
-from gpuweyl.io.points import read_array
 
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", *TIFF_SIGNATURES)
 _RINGING = 8  # pixels: JPEG's noise stays within a block of an edge
@@ -23,13 +23,8 @@ _UNDECIDED = 0.1  # of the rarer level's pixels: how many may be in the middle t
 def picture_in(path: Path, *, meant: bool | None) -> io.Picture | None:
     """None for points. `meant` is whether the options are a picture's, which .npy may need."""
     if path.suffix.lower() == ".npy":
-        array = read_array(path)
-        if not (_looks_like_picture(array) if meant is None else meant):
-            return None
-        if not array.size or not (array.ndim == 2 or array.shape[2:] == (3,)):
-            raise ValueError(f"{path} has shape {array.shape}; save one picture, (H, W), or points")
-        pixels = array.view(np.uint8) if array.dtype == bool else array
-        return io.Picture(pixels, None, 8 * pixels.itemsize)
+        meant = _looks_like_picture(read_array(path)) if meant is None else meant
+        return io.read_picture(path) if meant else None
     if path.suffix.lower() in PICTURE_SUFFIXES:
         return io.read_picture(path)
     if not path.is_file():  # a pipe can be read only once

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-import typer
-
 import gpuweyl as gw
 from gpuweyl._backend.arrays import Array
+from gpuweyl.cli.options import flag, refusal
 from gpuweyl.cluster import Clustering
 
 Given = dict[str, Any]  # the options on the command line, by their keywords
 
 _NEIGHBORS = 10
+_FEW_DIMENSIONS = 3  # in more, a triangulation joins nearly all points, and soon cannot be made
 
 # Without --method, the first that takes all the given options is used.
 _FOR_POINTS = {
@@ -31,16 +31,9 @@ _RIVALS = (
 _DRAWN_BY = {"graph": ("delaunay", "ncut"), "knee": ("delaunay",), "cuts": ("ncut",)}
 
 
-def flag(keyword: str) -> str:
-    return "--" + keyword.replace("_", "-")
-
-
-def refusal(keyword: str, reason: str) -> typer.BadParameter:
-    return typer.BadParameter(reason, param_hint=flag(keyword))
-
-
-def choose(asked: str | None, given: Given, show: str, *, picture: bool) -> str:
-    """The method to use. An option that it would ignore is an error."""
+def choose(asked: str | None, given: Given, show: str, columns: int | None) -> str:
+    """The method for points, or without `columns` a picture. It must take every given option."""
+    picture = columns is None
     methods, kind = (_FOR_PICTURES, "a picture") if picture else (_FOR_POINTS, "points")
     if asked is not None and asked not in methods:
         raise refusal("method", f"{asked} is not for {kind}; choose {' or '.join(methods)}")
@@ -57,7 +50,9 @@ def choose(asked: str | None, given: Given, show: str, *, picture: bool) -> str:
     for first, second in _RIVALS:
         if first in given and second in given:
             raise refusal(second, f"it has no effect with {flag(first)}; leave one out")
-    method = next((name for name in fitting if name in _DRAWN_BY.get(show, ())), fitting[0])
+    drawing = [name for name in fitting if name in _DRAWN_BY.get(show, ())]
+    many = (columns or 0) > _FEW_DIMENSIONS
+    method = drawing[-1 if many else 0] if drawing else fitting[0]
     if method == "chameleon" and "clusters" not in given:
         raise refusal("method", "chameleon needs the number of clusters; give --clusters")
     if show in _DRAWN_BY and (picture or method not in _DRAWN_BY[show]):

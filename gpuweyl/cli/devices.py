@@ -4,27 +4,28 @@ from __future__ import annotations
 
 from typing import Annotated, Literal, TypeAlias
 
-import typer
-
 from gpuweyl._backend import cuda
+from gpuweyl._backend.arrays import Array
+from gpuweyl._backend.threads import set_num_threads
+from gpuweyl.cli.options import option
 
+Device: TypeAlias = Literal["cpu", "cuda"]
 DeviceChoice: TypeAlias = Literal["auto", "cpu", "cuda"]
 
 DeviceOption = Annotated[
     DeviceChoice,
-    typer.Option(
-        help="Where to compute. auto takes a CUDA device for jobs that repay its start-up.",
-        rich_help_panel="Hardware",
-    ),
+    option("Hardware", "Where to compute. auto takes CUDA for jobs that repay its start-up."),
 ]
+# It takes effect when it is parsed, so a command only has to declare it.
 ThreadsOption = Annotated[
     int | None,
-    typer.Option(
+    option(
+        "Hardware",
+        "The most CPU threads to use.",
         min=1,
         metavar="N",
-        help="The most CPU threads to use.",
         show_default="all cores",
-        rich_help_panel="Hardware",
+        callback=lambda value: value and set_num_threads(value),
     ),
 ]
 
@@ -32,10 +33,15 @@ ThreadsOption = Annotated[
 LARGE_JOB = 200_000_000
 
 
-def choose_device(choice: DeviceChoice, values_searched: int) -> Literal["cpu", "cuda"]:
+def choose_device(choice: DeviceChoice, values_searched: int) -> Device:
     if choice == "cpu" or (choice == "auto" and values_searched < LARGE_JOB):
         return "cpu"
     status = cuda.status()
     if choice == "cuda" and not status.devices:
         raise ValueError(f"--device cuda cannot be used: {status.reason}")
     return "cuda" if status.devices else "cpu"
+
+
+def moved(array: Array, device: Device) -> Array:
+    """A host array on the device. None stays None."""
+    return array if array is None or device == "cpu" else cuda.to_device(array)

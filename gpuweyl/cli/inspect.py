@@ -15,7 +15,7 @@ from gpuweyl._kernels.comparison.pixels import MOST_JITTER
 from gpuweyl.cli import inspect_files, outputs
 from gpuweyl.cli.devices import DeviceOption, ThreadsOption
 from gpuweyl.cli.inspect_job import Job
-from gpuweyl.cli.options import option
+from gpuweyl.cli.options import given, option, refusal
 from gpuweyl.cli.progress import Interrupted, counted, metered
 from gpuweyl.inspection.inspector import MIN_AREA
 from gpuweyl.io.reports import Record, earlier_report
@@ -116,28 +116,25 @@ def inspect(
     The exit status is 0 if all passed, 3 if some have defects, and 4 if some could not be checked.
     """
     _check_numbers(threshold, min_coverage, plain=method == "difference")
-    given = {
-        "method": method,
-        "align": not no_align,
-        "min_area": min_area,
-        "threshold": threshold,
-        "jitter": jitter,
-        "min_coverage": min_coverage,
-    }
-    options = {name: value for name, value in given.items() if value is not None}
+    options = given(
+        method=method,
+        align=not no_align,
+        min_area=min_area,
+        threshold=threshold,
+        jitter=jitter,
+        min_coverage=min_coverage,
+    )
     inspect_files.require_clear_split(context.meta["words"], tests)
     mask = [] if ignore is None else [ignore]
     masters = inspect_files.masters(good, mask)
     if method == "difference" and (threshold is None or jitter or len(masters) > 1):
-        raise typer.BadParameter(
+        raise refusal(
+            "method",
             "difference needs a --threshold and a single master, and allows for no --jitter",
-            param_hint="--method",
         )
     parts = inspect_files.parts(tests, masters + mask)
-    outputs.check_folder("--report", folder, masters + mask + parts)
+    outputs.check_folder("report", folder, masters + mask + parts)
     earlier_report(folder, force)
-    if threads is not None:
-        gw.set_num_threads(threads)
 
     report = None
     try:
@@ -167,13 +164,9 @@ def inspect(
 
 def _check_numbers(threshold: float | None, min_coverage: float | None, *, plain: bool) -> None:
     if threshold is not None and not (0 < threshold < math.inf or (plain and threshold == 0)):
-        raise typer.BadParameter(
-            f"{threshold:g} is not a number of grey levels above 0", param_hint="--threshold"
-        )
+        raise refusal("threshold", f"{threshold:g} is not a number of grey levels above 0")
     if min_coverage is not None and not 0 <= min_coverage <= 1:
-        raise typer.BadParameter(
-            f"{min_coverage:g} is not a share from 0 to 1, such as 0.8", param_hint="--min-coverage"
-        )
+        raise refusal("min_coverage", f"{min_coverage:g} is not a share from 0 to 1, such as 0.8")
 
 
 def _tell(part: Record) -> None:

@@ -8,18 +8,15 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import typer
-
+from gpuweyl.cli.options import refusal
 from gpuweyl.io._folder import is_picture, natural_key, pictures_in
-from gpuweyl.io.picture import Refused
+from gpuweyl.io.refusals import Refused
 
 
 def masters(names: Sequence[str], others: Iterable[Path]) -> list[Path]:
-    files = _expanded("--master", names, others)
+    files = _expanded("master", names, others)
     if missing := next((file for file in files if not file.exists()), None):
-        raise typer.BadParameter(
-            f"{missing} does not exist, and matches no picture", param_hint="--master"
-        )
+        raise refusal("master", f"{missing} does not exist, and matches no picture")
     return files
 
 
@@ -28,28 +25,32 @@ def parts(names: Sequence[str], others: Iterable[Path]) -> list[Path]:
     return _expanded("TESTS", names, others)
 
 
-def _expanded(option: str, names: Sequence[str], others: Iterable[Path]) -> list[Path]:
+def _expanded(keyword: str, names: Sequence[str], others: Iterable[Path]) -> list[Path]:
     """Each file once. Folders and patterns leave out `others`."""
     left_out = {os.path.realpath(path) for path in others}
     files: dict[str, Path] = {}
     for name in names:
         if not name:  # an unset shell variable, which Path would take for the current folder
-            raise typer.BadParameter("a name is empty", param_hint=option)
+            raise refusal(keyword, "a name is empty")
         path = Path(name)
         try:
             found = pictures_in(path) if path.is_dir() else [] if path.exists() else _matches(name)
         except Refused as error:
-            raise typer.BadParameter(f"{name} {error}", param_hint=option) from None
+            raise refusal(keyword, f"{name} {error}") from None
         kept = [file for file in found if os.path.realpath(file) not in left_out]
         if found and not kept:
-            raise typer.BadParameter(f"{name} holds only masters or the mask", param_hint=option)
+            raise refusal(keyword, f"{name} holds only masters or the mask")
         for file in kept or [path]:
             files.setdefault(os.path.abspath(file), file)
     return list(files.values())
 
 
 def _matches(pattern: str) -> list[Path]:
-    found = map(Path, glob.glob(os.path.expanduser(pattern), recursive=True))
+    """Folders that exist are taken as they are named, although `lot [2]` is also a pattern."""
+    path = Path(os.path.expanduser(pattern))
+    root = next(filter(os.path.isdir, path.parents), Path())
+    names = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)
+    found = (root / name for name in names)
     return sorted(filter(is_picture, found), key=lambda file: (file.parent, natural_key(file)))
 
 
@@ -67,11 +68,11 @@ def require_clear_split(words: Sequence[str], tests: Sequence[str]) -> None:
             continue
         parts_came_first = following != tests[0] and tests[0] in words[:index]
         if parts_came_first or _continues(master, following, tests):
-            raise typer.BadParameter(
+            raise refusal(
+                "master",
                 f"it is not clear whether {following} is a master like {master}, or a part to "
                 "check. For several masters, give their folder, put their pattern in quotes or "
                 "repeat --master. For one, write --report DIR between it and the parts",
-                param_hint="--master",
             )
 
 

@@ -12,10 +12,10 @@ import numpy as np
 
 import gpuweyl as gw
 from gpuweyl import io
-from gpuweyl._backend import cuda, streams
-from gpuweyl.cli.devices import DeviceChoice, choose_device
+from gpuweyl._backend import streams
+from gpuweyl.cli.devices import DeviceChoice, choose_device, moved
 from gpuweyl.cli.errors import explain
-from gpuweyl.io.layout import describe
+from gpuweyl.cli.masks import read_mask
 from gpuweyl.io.picture import Pixels
 from gpuweyl.io.reports import Record, Report
 from gpuweyl.plot.defects_sheet import paint
@@ -38,11 +38,10 @@ class Job:
         self._parts, ignored = parts, _ignored(pictures[0], mask)
         self._required_depth = pictures[0].depth if options["method"] == "difference" else None
         self.device = choose_device(device, pictures[0].pixels.size * len(parts))
-        self._move = cuda.to_device if self.device == "cuda" else np.asarray
         try:
             self._inspector = gw.Inspector(
-                [self._move(picture.pixels) for picture in pictures],
-                ignore=None if ignored is None else self._move(ignored),
+                [moved(picture.pixels, self.device) for picture in pictures],
+                ignore=moved(ignored, self.device),
                 **options,
             )
         except ValueError as error:
@@ -80,7 +79,7 @@ class Job:
 
     def _check(self, part: Pixels) -> gw.Defects | str:
         try:
-            return self._inspector.check(self._move(part))
+            return self._inspector.check(moved(part, self.device))
         except Exception as error:
             return re.sub("^test ", "it ", explain(error))
 
@@ -90,14 +89,7 @@ def _ignored(master: io.Picture, mask: Path | None) -> Pixels | None:
     shape = master.pixels.shape[:2]
     ignored = np.zeros(shape, bool) if master.mask is None else ~master.mask
     if mask is not None:
-        drawn = io.read_picture(mask).grey()
-        if drawn.pixels.shape != shape:
-            raise ValueError(
-                f"the mask {mask} is {describe(drawn.pixels.shape)} but the first master is "
-                f"{describe(shape)}; they must be equal"
-            )
-        bright = drawn.pixels > drawn.pixels.max() / 2
-        ignored |= bright if drawn.mask is None else bright & drawn.mask
+        ignored |= read_mask(mask, shape, "the first master")
     if ignored.all():
         raise ValueError(
             "nothing is left to check: every pixel of the master is transparent, or white in "

@@ -13,11 +13,12 @@ import typer
 
 import gpuweyl as gw
 from gpuweyl import io, plot
-from gpuweyl._backend import cuda
 from gpuweyl._backend.arrays import to_host
-from gpuweyl.cli import outputs, values
-from gpuweyl.cli.devices import DeviceOption, ThreadsOption, choose_device
-from gpuweyl.cli.options import option
+from gpuweyl.cli import masks, outputs, values
+from gpuweyl.cli.devices import DeviceOption, ThreadsOption, choose_device, moved
+from gpuweyl.cli.options import option, plot_option, refusal
+from gpuweyl.cli.progress import counted
+from gpuweyl.io.layout import describe
 
 if TYPE_CHECKING:
     from gpuweyl.discrepancy.match import Match
@@ -35,10 +36,7 @@ def match(
         typer.Argument(metavar="PART", help="The picture to find. Transparent pixels are ignored."),
     ],
     as_json: Annotated[bool, option("Output", "Print JSON instead of text.", "--json")] = False,
-    plot_file: Annotated[
-        Path | None,
-        option("Output", "Draw the result in a PNG, JPEG, PDF or SVG.", "--plot", metavar="FILE"),
-    ] = None,
+    plot_file: Annotated[Path | None, plot_option("the result")] = None,
     every: Annotated[bool, option("Output", "List every match, best first.", "--all")] = False,
     min_score: Annotated[
         float,
@@ -76,41 +74,38 @@ def match(
         "scales": None if scales is None else values.scales(scales),
     }
     if not (math.isfinite(min_score) and min_score <= 1):
-        raise typer.BadParameter(
-            f"{min_score:g} is not a score; 1 is perfect, 0 unrelated", param_hint="--min-score"
-        )
-    if plot_file is not None:
-        outputs.check_plot(plot_file, filter(None, (scene, part, mask)))
-    if threads is not None:
-        gw.set_num_threads(threads)
+        raise refusal("min_score", f"{min_score:g} is not a score; 1 is perfect, 0 unrelated")
+    outputs.check({"plot": plot_file}, (scene, part, mask), force=True)
 
     whole, piece = io.read_picture(scene), io.read_picture(part)
     if mask is not None:
-        piece = _masked(piece, mask)
+        used = masks.both(masks.read_mask(mask, piece.pixels.shape[:2], "the part"), piece.mask)
+        piece = replace(piece, mask=None if used.all() else used)
     _check_pair(whole, piece, options)
     in_colour = piece.has_colour() and whole.has_colour()
     image, template = (p.pixels if in_colour else p.grey().pixels for p in (whole, piece))
     poses = len(options["angles"] or [0]) * len(options["scales"] or [1])
     chosen = choose_device(device, image.size * poses)
-    move = cuda.to_device if chosen == "cuda" else np.asarray
-    options["mask"] = None if piece.mask is None else move(piece.mask)
+    options["mask"] = moved(piece.mask, chosen)
     options["channel_axis"] = -1 if in_colour else None
 
     if every := every or max_matches is not None:
         options |= {"min_score": min_score, "max_matches": max_matches}
-    result = (gw.find_all if every else gw.find_template)(move(image), move(template), **options)
+    find = gw.find_all if every else gw.find_template
+    result = find(moved(image, chosen), moved(template, chosen), **options)
 
     records = _records(result)
     found = bool(records) and (every or float(result.score) >= min_score)
     if plot_file is not None:
-        plot.match(
+        figure = plot.match(
             whole.pixels,
             result,
             template=piece.pixels,
             mask=piece.mask,
             min_score=min_score,
             title=None if found else "The part is probably absent",
-        ).savefig(plot_file)
+        )
+        outputs.save_plot(figure, plot_file, force=True)
     if as_json:
         answer = {"matches": records} if every else records[0]
         inputs = {"scene": str(scene), "part": str(part), "device": chosen}
@@ -120,7 +115,7 @@ def match(
     if not found:
         print(f"{part} is probably not in {scene}: no place scores {min_score:g} or more.")
     elif every:
-        print(f"Found {part} in {scene} at {len(records)} place{'s' * (len(records) > 1)}")
+        print(f"Found {part} in {scene} at {counted(len(records), 'place')}")
     else:
         print(f"Found {part} in {scene}")
     if records:
@@ -129,20 +124,6 @@ def match(
         print(f"A score under {_CLEAR_SCORE} is weak: this may be only a look-alike.")
     if plot_file is not None:
         print(f"Plot saved to {plot_file}")
-
-
-def _masked(part: io.Picture, path: Path) -> io.Picture:
-    """The part without the pixels that are dark or transparent in the mask file."""
-    drawn = io.read_picture(path).grey()
-    if drawn.pixels.shape != part.pixels.shape[:2]:
-        raise ValueError(
-            f"the mask is {_size(drawn)} but the part is {_size(part)}; they must be equal"
-        )
-    used = drawn.pixels > drawn.pixels.max() / 2  # relative, so that 0 and 1 work like 0 and 255
-    for opaque in (drawn.mask, part.mask):
-        if opaque is not None:
-            used &= opaque
-    return replace(part, mask=None if used.all() else used)
 
 
 def _check_pair(scene: io.Picture, part: io.Picture, options: dict[str, Any]) -> None:
@@ -162,13 +143,10 @@ def _check_pair(scene: io.Picture, part: io.Picture, options: dict[str, Any]) ->
     spare = np.subtract(scene.pixels.shape[:2], part.pixels.shape[:2])
     if spare.min() < 0 and not (options["angles"] or options["scales"]):
         raise ValueError(
-            f"the part ({_size(part)}) does not fit in the scene ({_size(scene)}); "
-            "name the scene first, or shrink the part with --scales"
+            f"the part ({describe(part.pixels.shape[:2])}) does not fit in the scene "
+            f"({describe(scene.pixels.shape[:2])}); name the scene first, "
+            "or shrink the part with --scales"
         )
-
-
-def _size(picture: io.Picture) -> str:
-    return f"{picture.pixels.shape[1]} wide, {picture.pixels.shape[0]} high"
 
 
 def _records(result: Match) -> list[Record]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,10 +11,10 @@ import typer
 import gpuweyl as gw
 from gpuweyl.cli import outputs, values
 from gpuweyl.cli.devices import DeviceOption, ThreadsOption
-from gpuweyl.cli.options import option
+from gpuweyl.cli.options import ForceOption, given, option, plot_option, refusal
+from gpuweyl.cli.progress import counted
 from gpuweyl.cli.stack_job import Job
 from gpuweyl.io.stacks import names_folder
-from gpuweyl.io.staging import require_replaceable
 
 _MOST_LISTED = 10
 
@@ -40,10 +39,7 @@ def register(
     shifts: Annotated[
         Path | None, option("Output", "Save each frame's transform as CSV.", metavar="FILE")
     ] = None,
-    plot_file: Annotated[
-        Path | None,
-        option("Output", "Draw the drift in a PNG, JPEG, PDF or SVG.", "--plot", metavar="FILE"),
-    ] = None,
+    plot_file: Annotated[Path | None, plot_option("the drift")] = None,
     interpolation: Annotated[
         Literal["cubic", "linear", "nearest"], option("Output", "nearest suits labels.")
     ] = "cubic",
@@ -51,7 +47,7 @@ def register(
         Literal["constant", "nearest", "reflect"],
         option("Output", "What fills the edges that a frame uncovers. constant is 0."),
     ] = "constant",
-    force: Annotated[bool, option("Output", "Replace existing outputs.", "--force", "-f")] = False,
+    force: ForceOption = False,
     reference: Annotated[
         str | None,
         option(
@@ -115,14 +111,16 @@ def register(
         raise typer.BadParameter(
             "there is nothing to write; give -o OUT, --shifts FILE or --plot FILE"
         )
-    finding = {"--reference": reference, "--model": model, "--max-shift": max_shift}
-    for name, value in (
-        finding | {"--mask": mask, "--channel": channel, "--shifts": shifts}
-    ).items():
-        if saved is not None and value is not None:
-            raise typer.BadParameter(
-                "--apply finds no transforms; leave one of them out", param_hint=name
-            )
+    finding = given(
+        reference=reference,
+        model=model,
+        max_shift=max_shift,
+        mask=mask,
+        channel=channel,
+        shifts=shifts,
+    )
+    if saved is not None and finding:
+        raise refusal(next(iter(finding)), "--apply finds no transforms; leave one of them out")
     job = Job(
         source=source,
         axes=axes,
@@ -141,45 +139,23 @@ def register(
         device=device,
     )
     _check_outputs(job, job.inputs())
-    if threads is not None:
-        gw.set_num_threads(threads)
     _report(job, job.run(lambda files: _check_outputs(job, files)))
 
 
 def _check_outputs(job: Job, inputs: list[Path]) -> None:
-    inputs = [path for path in inputs if path.exists()]
     try:
         folder = job.output is not None and names_folder(job.output)
     except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="--output") from None
-    named = {
-        "--output": job.output and Path(job.output),
-        "--shifts": job.shifts,
-        "--plot": job.plot,
-    }
-    taken: dict[Path, str] = {}
-    for name, path in named.items():
-        if not path:
-            continue
-        if name == "--plot":
-            outputs.check_plot(path, inputs)
-        elif name == "--output" and folder:
-            outputs.check_folder(name, path, inputs)
-        else:
-            outputs.check_writable(name, path, inputs)
-        real = Path(os.path.realpath(path))
-        if other := taken.get(real) or taken.get(real.parent):
-            raise typer.BadParameter(
-                f"{path} is, or is inside, that of {other}; choose another name", param_hint=name
-            )
-        taken[real] = name
-        require_replaceable(path, job.force)
+        raise refusal("output", str(error)) from None
+    output = None if job.output is None else Path(job.output)
+    named = {"output": output, "shifts": job.shifts, "plot": job.plot}
+    outputs.check(named, inputs, job.force, folder="output" if folder else None)
 
 
 def _report(job: Job, result: gw.Registration) -> None:
     count, failed = len(result.ok), np.flatnonzero(~result.ok)
     kind = "volume" if len(result.shape) == 3 else "frame"
-    total = f"{count:,} {kind}{'s' * (count > 1)} of {job.source}"
+    total = f"{counted(count, kind)} of {job.source}"
     if job.saved is not None:
         print(f"Applied {job.saved} to {total}")
     else:

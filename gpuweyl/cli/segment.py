@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,21 +9,19 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-import gpuweyl as gw
 from gpuweyl import approximation, io, plot
-from gpuweyl._backend import cuda
 from gpuweyl._backend.arrays import HOST, to_host
 from gpuweyl._backend.checks import as_positive
 from gpuweyl.approximation.values import distinct_values
 from gpuweyl.cli import outputs, segment_files
-from gpuweyl.cli.cluster_methods import flag, refusal
-from gpuweyl.cli.devices import DeviceOption, ThreadsOption, choose_device
-from gpuweyl.cli.options import option
+from gpuweyl.cli.devices import DeviceOption, ThreadsOption, choose_device, moved
+from gpuweyl.cli.options import ForceOption, flag, given, option, plot_option, refusal
+from gpuweyl.cli.progress import counted
 from gpuweyl.cli.segment_methods import CLUSTERINGS, Method, averaged, choose, sequence
+from gpuweyl.io.labels import require_label_format
+from gpuweyl.io.layout import describe
 from gpuweyl.io.picture import Pixels
-from gpuweyl.io.points import require_label_format
-from gpuweyl.io.staging import require_replaceable, staged, writing
-from gpuweyl.plot.clusters_labels import counted
+from gpuweyl.io.staging import staged, writing
 
 _SHORTEST_CURVE = 32  # of optimal levels, each of which costs a pass over the values
 _PLOTTED = 1000
@@ -51,11 +48,8 @@ def segment(
         Path | None,
         option("Output", "Labels from 1: .png, .tif, .npy or .csv.", "--labels", metavar="FILE"),
     ] = None,
-    plot_file: Annotated[
-        Path | None,
-        option("Output", "Draw σ against count: PNG, JPEG, PDF or SVG.", "--plot", metavar="FILE"),
-    ] = None,
-    force: Annotated[bool, option("Output", "Replace existing outputs.", "--force", "-f")] = False,
+    plot_file: Annotated[Path | None, plot_option("σ against count")] = None,
+    force: ForceOption = False,
     method: Annotated[
         Method | None,
         option(
@@ -89,8 +83,7 @@ def segment(
     threads: ThreadsOption = None,
 ) -> None:
     """Approximate a picture by a few grey levels, colours or connected segments."""
-    own = {"bins": bins, "initial": initial, "boundary_weight": boundary_weight}
-    options: dict[str, Any] = {name: value for name, value in own.items() if value is not None}
+    options = given(bins=bins, initial=initial, boundary_weight=boundary_weight)
     for name, number in ("sigma", sigma), ("boundary_weight", boundary_weight):
         if number is not None:
             as_positive(flag(name), number, or_zero=True)
@@ -100,10 +93,11 @@ def segment(
     for name, path in ("output", output), ("labels", labels_file):
         if path is not None and not sized:
             raise refusal(name, "it needs a count; give --clusters or --sigma")
-    inputs = [path for path in (source, initial) if path is not None and path.stat()]
-    _check_outputs({"output": output, "labels": labels_file, "plot": plot_file}, inputs, force)
-    if threads is not None:
-        gw.set_num_threads(threads)
+    source.stat()  # a missing input is the first thing to report
+    named = {"output": output, "labels": labels_file, "plot": plot_file}
+    outputs.check(named, (source, initial), force)
+    if labels_file is not None:
+        require_label_format(labels_file, picture=True)
 
     picture = segment_files.read(source, grey=grey)
     method = choose(method, options | ({"refine": True} if refine else {}), picture)
@@ -116,14 +110,14 @@ def segment(
 
     used = ... if picture.mask is None else picture.mask
     pixels = picture.pixels[used]
-    put = cuda.to_device if choose_device(device, pixels.size) == "cuda" else np.asarray
+    chosen = choose_device(device, pixels.size)
     axes: dict[str, Any] = {
         "ndim": 2 if picture.mask is None else 1,
         "channel_axis": -1 if picture.pixels.ndim == 3 else None,
     }
     if initial is not None:
-        options["initial"] = put(_initial_labels(initial, picture)[used])
-    image, noun = put(pixels), "cluster" if method in CLUSTERINGS else "segment"
+        options["initial"] = moved(_initial_labels(initial, picture)[used], chosen)
+    image, noun = moved(pixels, chosen), "cluster" if method in CLUSTERINGS else "segment"
     reach = clusters if clusters and plot_file is None else max(clusters or 1, _SHORTEST_CURVE)
     result = sequence(image, method, options | axes, reach, sigma)
     sigmas = to_host(result.sigmas)
@@ -165,31 +159,13 @@ def segment(
             print(f"{listed:8}  {sigmas[listed - 1]:.4g}")
 
 
-def _check_outputs(named: dict[str, Path | None], inputs: list[Path], force: bool) -> None:
-    taken: dict[str, str] = {}
-    for name, path in named.items():
-        if path is None:
-            continue
-        if name == "plot":
-            outputs.check_plot(path, inputs)
-        else:
-            outputs.check_writable(flag(name), path, inputs)
-        if name == "labels":
-            require_label_format(path, picture=True)
-        if (first := taken.setdefault(os.path.realpath(path).casefold(), name)) != name:
-            raise refusal(name, f"{path} is also the {flag(first)}; choose another name")
-        require_replaceable(path, force)
-
-
 def _initial_labels(path: Path, picture: io.Picture) -> Pixels:
-    given = segment_files.read(path).pixels
-    (height, width), wanted = given.shape[:2], picture.pixels.shape[:2]
-    if (height, width) != wanted:
+    labels = segment_files.read(path).pixels
+    shape, wanted = labels.shape[:2], picture.pixels.shape[:2]
+    if shape != wanted:
         raise ValueError(
-            f"{path} is {width} × {height} but the picture is {wanted[1]} × {wanted[0]}; "
-            "they must be equal"
+            f"{path} is {describe(shape)} but the picture is {describe(wanted)}; they must be equal"
         )
-    if given.ndim == 2:
-        return given
-    colours = distinct_values(HOST, given.reshape(height * width, -1))
-    return np.reshape(colours.index, wanted)
+    if labels.ndim == 2:
+        return labels
+    return np.reshape(distinct_values(HOST, labels.reshape(-1, labels.shape[2])).index, wanted)

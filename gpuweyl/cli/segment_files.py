@@ -9,22 +9,15 @@ import numpy as np
 
 from gpuweyl import io
 from gpuweyl._backend.arrays import require_finite
-from gpuweyl.cli.cluster_methods import refusal
+from gpuweyl.cli.options import refusal
+from gpuweyl.io import _lossless
 from gpuweyl.io._folder import TIFF_SUFFIXES
 from gpuweyl.io.picture import Pixels
-from gpuweyl.io.points import read_array
 
 
 def read(path: Path, *, grey: bool = False) -> io.Picture:
     """Grey `(H, W)`, even if it was saved as RGB, or `(H, W, C)` with any number of bands."""
-    if path.suffix.lower() == ".npy":
-        array = read_array(path)
-        if array.ndim not in (2, 3) or not array.size:
-            raise ValueError(f"{path} has shape {array.shape}; save (H, W) or (H, W, channels)")
-        array = array.astype(np.uint8 if array.dtype == bool else array.dtype.newbyteorder("="))
-        picture = io.Picture(array, None, 8 * array.itemsize)
-    else:
-        picture = io.read_picture(path, all_bands=True)
+    picture = io.read_picture(path, all_bands=True)
     pixels, mask = picture.pixels, picture.mask
     if mask is not None and not mask.any():
         raise ValueError(f"every pixel of {path} is transparent")
@@ -53,28 +46,6 @@ def require_format(path: Path, picture: io.Picture) -> None:
 
 def write(path: Path, picture: io.Picture, means: Pixels) -> None:
     """`means` has the values of the opaque pixels. The others stay transparent."""
-    pixels, mask, suffix = picture.pixels.copy(), picture.mask, path.suffix.lower()
+    pixels, mask = picture.pixels.copy(), picture.mask
     pixels[... if mask is None else mask] = means if pixels.dtype.kind == "f" else np.rint(means)
-    colour = "rgb" if pixels.shape[2:] == (3,) else "minisblack"
-    extras = ["unspecified"] * (0 if colour == "rgb" else np.atleast_3d(pixels).shape[2] - 1)
-    if mask is not None and suffix != ".npy":
-        opaque = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
-        pixels = np.dstack([pixels, mask * pixels.dtype.type(opaque)])
-    with path.open("wb") as file:
-        if suffix == ".npy":
-            np.save(file, pixels)
-        elif suffix == ".png":
-            import imagecodecs  # Pillow cannot write 16-bit colour
-
-            file.write(imagecodecs.png_encode(pixels))
-        else:
-            import tifffile
-
-            tifffile.imwrite(
-                file,
-                pixels,
-                photometric=colour,
-                planarconfig="contig" if pixels.ndim == 3 else None,
-                extrasamples=extras + ["unassalpha"] * (mask is not None),
-                compression="zlib",
-            )
+    _lossless.save(path, pixels, mask)

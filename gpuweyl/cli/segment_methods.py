@@ -12,7 +12,7 @@ from gpuweyl._backend.arrays import HOST, Array
 from gpuweyl._kernels.reclassification.launch import Cloud, means_of
 from gpuweyl.approximation import Approximations
 from gpuweyl.approximation.levels import LONGEST_SEQUENCE
-from gpuweyl.cli.cluster_methods import refusal
+from gpuweyl.cli.options import refusal
 from gpuweyl.io.picture import Picture, Pixels
 
 Method: TypeAlias = Literal["optimal", "hierarchical", "mumford-shah", "additive", "flsa"]

@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import typer
 
 import gpuweyl as gw
 from gpuweyl import io, plot
-from gpuweyl._backend import cuda, streams
-from gpuweyl._backend.arrays import Array, Shape, to_host
-from gpuweyl.cli.devices import DeviceChoice, choose_device
-from gpuweyl.cli.progress import Meter, metered
+from gpuweyl._backend import memory, streams
+from gpuweyl._backend.arrays import Array, Shape, place_of, to_host
+from gpuweyl.cli.devices import Device, DeviceChoice, choose_device, moved
+from gpuweyl.cli.masks import both
+from gpuweyl.cli.options import refusal
+from gpuweyl.cli.progress import Meter, counted, metered
 from gpuweyl.cli.stack_pictures import read_mask, read_reference, with_channels
 from gpuweyl.io.layout import describe
 from gpuweyl.io.staging import staged, writing
@@ -26,8 +27,8 @@ from gpuweyl.registration import build_reference, sample_indices
 # Values in a chunk: enough to repay a call's set-up. About five chunks are in memory at once.
 _CHUNK_VALUES = {"cpu": 2**24, "cuda": 2**26}
 _MOST_FRAMES = 2048
+_CHUNKS_HELD = 4  # on a device: the one that is arriving, the one at work, and two results
 
-Move = Callable[[Any], Array]
 Align = Callable[[Array, int], gw.Registration]  # from a chunk and the number of its first frame
 
 
@@ -62,11 +63,10 @@ class Job:
             frames = stack.enter_context(io.read_frames(self.source, axes=self.axes))
             check_inputs(frames.files)
             device = choose_device(self.device, math.prod(frames.shape))
-            move: Move = cuda.to_device if device == "cuda" else np.asarray
             if self.saved is None:
-                shape, align = self._finder(frames, move, meter)
+                shape, align = self._finder(frames, device, meter)
             else:
-                shape, align = _replayer(self.saved, frames, move)
+                shape, align = _replayer(self.saved, frames, device)
 
             # Outputs appear in the opposite order, the likeliest to fail first.
             draft = self.plot and stack.enter_context(staged(self.plot, overwrite=self.force))
@@ -82,16 +82,13 @@ class Job:
                 )
                 write_rows = stack.enter_context(table)
             if self.output is not None:
-                writer = io.write_frames(self.output, frames, shape=shape, overwrite=self.force)
-                write_frames = stack.enter_context(
-                    streams.in_background(stack.enter_context(writer))
-                )
+                write_frames = self._frame_writer(stack, frames, shape, device)
 
-            values = max(math.prod(frames.shape[1:]), math.prod(shape) * frames.layout.channels)
-            size = min(max(1, _CHUNK_VALUES[device] // values), _MOST_FRAMES)
+            size = _chunk_size(frames, shape, device)
             feed = streams.uploaded if device == "cuda" else streams.prefetched
             chunks = feed(with_channels(chunk, frames) for chunk in frames.chunks(size))
             meter.stage("Aligning", len(frames))
+            warping: dict[str, Any] = {"interpolation": self.interpolation, "border": self.border}
             parts = []
             for chunk in stack.enter_context(closing(chunks)):
                 found = align(chunk, meter.done)
@@ -99,15 +96,7 @@ class Job:
                 if write_rows:
                     write_rows(found)
                 if write_frames:
-                    moved = to_host(
-                        found.apply(
-                            chunk,
-                            interpolation=self.interpolation,
-                            border=self.border,
-                            channel_axis=-1,
-                        )
-                    )
-                    write_frames(moved if frames.layout.channels > 1 else moved[..., 0])
+                    write_frames(found.apply(chunk, channel_axis=-1, **warping))
                 meter.advance(chunk.shape[0])
 
             matrix, ok, distance = map(np.concatenate, zip(*parts, strict=True))
@@ -117,27 +106,42 @@ class Job:
                     plot.registration(result).savefig(draft)
             return result
 
-    def _finder(self, frames: io.Frames, move: Move, meter: Meter) -> tuple[Shape, Align]:
+    def _frame_writer(
+        self, stack: ExitStack, frames: io.Frames, shape: Shape, device: Device
+    ) -> Callable[[Array], None]:
+        """Another thread fetches each chunk from the device, and writes it."""
+        assert self.output is not None
+        writer = io.write_frames(self.output, frames, shape=shape, overwrite=self.force)
+        write = stack.enter_context(writer)
+        consumer = streams.downloading if device == "cuda" else streams.in_background
+        channels = slice(None) if frames.layout.channels > 1 else 0
+        return stack.enter_context(consumer(lambda chunk: write(chunk[..., channels])))
+
+    def _finder(self, frames: io.Frames, device: Device, meter: Meter) -> tuple[Shape, Align]:
         """The reference's shape, and what registers a chunk with it."""
         self._check_options(frames)
-        ndim, reference = len(frames.layout.spatial), None
+        ndim, reference, used = len(frames.layout.spatial), None, None
         if isinstance(self.reference, Path):
-            reference = read_reference(self.reference, ndim)
+            reference, used = read_reference(self.reference, ndim)
         elif self.reference is not None:
             reference = with_channels(frames[self.reference], frames)
         shape = frames.layout.spatial if reference is None else reference.shape[:-1]
+        if self.mask is not None:
+            used = both(read_mask(self.mask, shape), used)
         options: dict[str, Any] = {
             "model": self.model,
             "max_shift": self.max_shift and np.broadcast_to(self.max_shift, ndim).tolist(),
-            "mask": self.mask and move(read_mask(self.mask, shape)),
+            "mask": moved(used, device),
             "ndim": ndim,
             "channel_axis": -1,
         }
 
         def followed(images: Array) -> Array:
-            if self.channel is None or images.shape[-1] != frames.layout.channels:
+            if images.shape[-1] != frames.layout.channels:
                 return images
-            return images[..., self.channel : self.channel + 1]
+            if self.channel is not None:
+                return images[..., self.channel : self.channel + 1]
+            return images[..., :-1] if frames.has_alpha else images
 
         def explained(function: Callable[..., Any], *arrays: Array) -> Any:
             try:
@@ -148,9 +152,9 @@ class Job:
         if reference is None:
             meter.stage("Building the reference")
             sample = frames.take(sample_indices(len(frames), math.prod(frames.shape[1:])))
-            fixed = explained(build_reference, move(with_channels(sample, frames)))
+            fixed = explained(build_reference, moved(with_channels(sample, frames), device))
         else:
-            fixed = move(reference)
+            fixed = moved(reference, device)
         return shape, lambda chunk, start: explained(gw.register, fixed, chunk)
 
     def _check_options(self, frames: io.Frames) -> None:
@@ -161,22 +165,26 @@ class Job:
                 "give a --reference picture, or --axes if one of its axes is time"
             )
         if isinstance(self.reference, int) and not -count <= self.reference < count:
-            name, problem = "--reference", f"has frames 0 to {count - 1}, not {self.reference}"
+            name, problem = "reference", f"has frames 0 to {count - 1}, not {self.reference}"
         elif self.channel is not None and self.channel >= channels:
-            name, problem = (
-                "--channel",
-                f"has {channels} channel{'s' * (channels > 1)}, counted from 0",
-            )
+            name, problem = "channel", f"has {counted(channels, 'channel')}, counted from 0"
         elif ndim == 3 and self.model != "translation":
-            name, problem = "--model", "holds volumes, which can only be translated"
+            name, problem = "model", "holds volumes, which can only be translated"
         elif self.max_shift and len(self.max_shift) not in (1, ndim):
-            name, problem = "--max-shift", f"needs one distance, or {','.join('ZYX'[-ndim:])}"
+            name, problem = "max_shift", f"needs one distance, or {','.join('ZYX'[-ndim:])}"
         else:
             return
-        raise typer.BadParameter(f"{self.source} {problem}", param_hint=name)
+        raise refusal(name, f"{self.source} {problem}")
 
 
-def _replayer(path: Path, frames: io.Frames, move: Move) -> tuple[Shape, Align]:
+def _chunk_size(frames: io.Frames, shape: Shape, device: Device) -> int:
+    values = max(math.prod(frames.shape[1:]), math.prod(shape) * frames.layout.channels)
+    size = min(max(1, _CHUNK_VALUES[device] // values), _MOST_FRAMES)
+    place = place_of(moved(np.empty(0), device))
+    return min(size, memory.items_that_fit(place, _CHUNKS_HELD * values * frames.dtype.itemsize))
+
+
+def _replayer(path: Path, frames: io.Frames, device: Device) -> tuple[Shape, Align]:
     """The reference's shape, and what gives a chunk its saved transforms."""
     saved = io.read_transforms(path)
     if (len(saved.ok), saved.moving_shape) != (len(frames), frames.layout.spatial):
@@ -188,12 +196,12 @@ def _replayer(path: Path, frames: io.Frames, move: Move) -> tuple[Shape, Align]:
     def align(chunk: Array, start: int) -> gw.Registration:
         rows = slice(start, start + chunk.shape[0])
         return gw.Registration.from_matrices(
-            move(saved.matrix[rows]),
+            moved(saved.matrix[rows], device),
             saved.shape,
             moving_shape=saved.moving_shape,
-            field=None if saved.field is None else move(saved.field[rows]),
-            ok=move(saved.ok[rows]),
-            distance=move(saved.distance[rows]),
+            field=None if saved.field is None else moved(saved.field[rows], device),
+            ok=moved(saved.ok[rows], device),
+            distance=moved(saved.distance[rows], device),
         )
 
     return saved.shape, align

@@ -9,11 +9,10 @@ from typing import Annotated, Literal
 import numpy as np
 import typer
 
-import gpuweyl as gw
 from gpuweyl import io
 from gpuweyl.cli import errors, track_files, values
 from gpuweyl.cli.devices import DeviceOption, ThreadsOption, choose_device
-from gpuweyl.cli.options import option
+from gpuweyl.cli.options import ForceOption, option, refusal
 from gpuweyl.cli.progress import Interrupted, counted
 from gpuweyl.cli.track_job import Job, Settings
 from gpuweyl.plot.targets import tally
@@ -92,7 +91,7 @@ def track(
             metavar="OUT",
         ),
     ] = None,
-    force: Annotated[bool, option("Output", "Replace existing outputs.", "--force", "-f")] = False,
+    force: ForceOption = False,
     device: DeviceOption = "auto",
     threads: ThreadsOption = None,
 ) -> None:
@@ -100,17 +99,14 @@ def track(
     if bool(typed) == bool(tables):
         raise typer.BadParameter("give the targets with either --box X,Y,W,H or --boxes FILE")
     if stop is not None and stop <= start:
-        raise typer.BadParameter(
-            f"{stop} is not after --start {start}; it is the first frame left out",
-            param_hint="--stop",
+        raise refusal(
+            "stop", f"{stop} is not after --start {start}; it is the first frame left out"
         )
     boxes = [values.box(text) for text in typed or ()]
     plans = track_files.plan(
         sources, tables or [], output, overlay, ".txt" if form == "mot" else ".csv", force
     )
     choose_device(device, 0)  # a missing GPU is one error, not one for each video
-    if threads is not None:
-        gw.set_num_threads(threads)
     settings = Settings(
         boxes=io.Boxes(np.array(boxes), list(range(len(boxes)))),
         start=start,

@@ -7,9 +7,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import typer
-
 from gpuweyl.cli import outputs
+from gpuweyl.cli.options import refusal
 from gpuweyl.io._folder import SUFFIXES as PICTURE_SUFFIXES
 from gpuweyl.io.staging import require_replaceable
 
@@ -26,8 +25,8 @@ class Files:
 
     @property
     def outputs(self) -> dict[str, Path]:
-        named = {"--output": self.rows, "--overlay": self.overlay}
-        return {option: path for option, path in named.items() if path is not None}
+        named = {"output": self.rows, "overlay": self.overlay}
+        return {keyword: path for keyword, path in named.items() if path is not None}
 
 
 def plan(
@@ -39,21 +38,18 @@ def plan(
     force: bool,
 ) -> list[Files]:
     if len(tables) not in (0, 1, len(sources)):
-        raise typer.BadParameter(
-            f"give it once, or once for each video, not {len(tables)} times", param_hint="--boxes"
-        )
+        raise refusal("boxes", f"give it once, or once for each video, not {len(tables)} times")
     rows = None if rows == "-" else rows
     if len(sources) > 1 and not rows:
-        raise typer.BadParameter(
-            "several videos need an output each; give a folder, as in -o tracks/",
-            param_hint="--output",
+        raise refusal(
+            "output", "several videos need an output each; give a folder, as in -o tracks/"
         )
     plans = [
         Files(
             source,
-            _filled("--boxes", tables[index % len(tables)], source) if tables else None,
-            _output("--output", rows, source, suffix),
-            _output("--overlay", overlay, source, ".mp4"),
+            _filled("boxes", tables[index % len(tables)], source) if tables else None,
+            _output("output", rows, source, suffix),
+            _output("overlay", overlay, source, ".mp4"),
         )
         for index, source in enumerate(sources)
     ]
@@ -61,10 +57,10 @@ def plan(
     return plans
 
 
-def _output(option: str, pattern: str | None, source: Path, suffix: str) -> Path | None:
+def _output(keyword: str, pattern: str | None, source: Path, suffix: str) -> Path | None:
     if not pattern:
         return None
-    path = _filled(option, pattern, source)
+    path = _filled(keyword, pattern, source)
     if pattern.endswith(("/", os.sep)) or path.is_dir():
         return path / (_fields(source)["name"] + suffix)
     return path
@@ -79,14 +75,12 @@ def _fields(source: Path) -> dict[str, str]:
     }
 
 
-def _filled(option: str, pattern: str, source: Path) -> Path:
+def _filled(keyword: str, pattern: str, source: Path) -> Path:
     fields = _fields(source)
 
     def fill(found: re.Match[str]) -> str:
         if found[1] not in fields:
-            raise typer.BadParameter(
-                f"{found[0]} is none of {{name}}, {{parent}} and {{dir}}", param_hint=option
-            )
+            raise refusal(keyword, f"{found[0]} is none of {{name}}, {{parent}} and {{dir}}")
         return fields[found[1]]
 
     return Path(pattern if os.path.exists(pattern) else re.sub(r"\{(\w*)\}", fill, pattern))
@@ -95,28 +89,19 @@ def _filled(option: str, pattern: str, source: Path) -> Path:
 def _check(plans: list[Files], force: bool) -> None:
     named = (path for files in plans for path in (files.source, files.boxes))
     inputs = list({path for path in named if path is not None and path.exists()})
-    taken: dict[object, str] = {}
+    taken: outputs.Taken = {}
+    apart = "give a folder/, or tell them apart with {name} or {parent}"
     for files in plans:
-        for option, path in files.outputs.items():
-            outputs.check_writable(option, path, inputs, new_folder=True)
-            # Many disks ignore case, and a file may have several names.
-            identities: list[object] = [os.path.realpath(path).casefold()]
-            if path.exists() and (found := path.stat()).st_ino:
-                identities.append((found.st_dev, found.st_ino))
-            problem = None
-            if other := next((taken[key] for key in identities if key in taken), None):
-                problem = f"is also {other}; " + (
-                    "give a folder/, or tell them apart with {name} or {parent}"
-                    if len(plans) > 1
-                    else "choose another name"
-                )
-            elif option == "--overlay" and path.suffix.lower() not in _OVERLAY_SUFFIXES:
-                problem = f"must end in one of {', '.join(_OVERLAY_SUFFIXES)}, or in / for a folder"
-            elif option == "--output" and path.suffix.lower() in _FRAME_SUFFIXES:
-                problem = "would hold rows of text; end it in .csv, and give a video to --overlay"
-            if problem:
-                raise typer.BadParameter(f"{path} {problem}", param_hint=option)
-            taken |= dict.fromkeys(identities, f"the {option} of {files.source}")
+        for keyword, path in files.outputs.items():
+            outputs.check_writable(keyword, path, inputs, new_folder=True)
+            remedy = apart if len(plans) > 1 else "choose another name"
+            outputs.claim(taken, keyword, path, str(files.source), remedy)
+            if keyword == "overlay" and path.suffix.lower() not in _OVERLAY_SUFFIXES:
+                endings = ", ".join(_OVERLAY_SUFFIXES)
+                raise refusal(keyword, f"{path} must end in one of {endings}, or in / for a folder")
+            if keyword == "output" and path.suffix.lower() in _FRAME_SUFFIXES:
+                remedy = "end it in .csv, and give a video to --overlay"
+                raise refusal(keyword, f"{path} would hold rows of text; {remedy}")
     for files in plans:
         for path in files.outputs.values():
             require_replaceable(path, force)

@@ -79,9 +79,8 @@ class Job:
             stream = stack.enter_context(closing(frames.stream(settings.start, settings.stop)))
             # The way to the first frame may be long, and only this thread hears Ctrl-C.
             ahead = itertools.chain([next(stream)], stream)
-            colour = frames.likely_layout.is_colour or frames.likely_layout.channels == 3
             feed = _uploaded if device == "cuda" else streams.prefetched
-            shots = stack.enter_context(closing(feed(self._shot(one, colour) for one in ahead)))
+            shots = stack.enter_context(closing(feed(self._shot(one, frames) for one in ahead)))
             first = next(shots)
             meter.stage("Preparing the tracker")
             # An uploaded frame's memory is used again once the next has been asked for.
@@ -117,12 +116,17 @@ class Job:
             if path.exists() and any(map(path.samefile, frames.files)):
                 raise ValueError(f"{path} holds frames of {frames.path}; choose another name")
 
-    def _shot(self, frame: io.Frame, colour: bool) -> _Shot:
+    def _shot(self, frame: io.Frame, frames: io.Frames) -> _Shot:
+        channels = frames.likely_layout.channels - frames.has_alpha
+        colour = frames.likely_layout.is_colour or channels == 3
+
         def picture() -> Pixels:
             pixels = frame.pixels()
             if self.settings.channel is not None and pixels.ndim == 3:
                 return np.ascontiguousarray(pixels[..., self.settings.channel])
-            return pixels if colour or pixels.ndim == 2 else pixels.mean(-1, np.float32)
+            if colour or pixels.ndim == 2:
+                return pixels
+            return np.asarray(pixels[..., :channels].mean(-1, np.float32))
 
         luma = self.settings.preset == "fast" and self.settings.channel is None and colour
         followed = frame.luma() if luma else picture()

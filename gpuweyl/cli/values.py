@@ -7,7 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Literal
 
-import typer
+from gpuweyl.cli.options import refusal
 
 _MOST_VALUES = 3600
 
@@ -19,17 +19,15 @@ _PLUS_MINUS = re.compile(rf"^(?:±|\+/?-)({_NUMBER})")
 def angles(text: str) -> list[float]:
     """Degrees. Those that repeat an earlier direction, as 360 repeats 0, are dropped."""
     directions: dict[Decimal, float] = {}
-    for angle in _series("--angles", text, Decimal(5), "0,90,180 or -10:10:2"):
+    for angle in _series("angles", text, Decimal(5), "0,90,180 or -10:10:2"):
         directions.setdefault((angle % 360 + 360) % 360, float(angle))
     return list(directions.values())
 
 
 def scales(text: str) -> list[float]:
-    factors = _series("--scales", text, Decimal("0.05"), "0.5,1,2 or 0.8:1.2:0.1")
+    factors = _series("scales", text, Decimal("0.05"), "0.5,1,2 or 0.8:1.2:0.1")
     if min(factors) <= 0:
-        raise typer.BadParameter(
-            f"{min(factors)} is not above 0; 1 is the part's own size", param_hint="--scales"
-        )
+        raise refusal("scales", f"{min(factors)} is not above 0; 1 is the part's own size")
     return [float(factor) for factor in dict.fromkeys(factors)]
 
 
@@ -37,9 +35,7 @@ def cells(text: str) -> int | Literal["auto"]:
     if text == "auto":
         return "auto"
     if not text.isdecimal() or int(text) < 1:
-        raise typer.BadParameter(
-            f"{text!r} is neither auto nor a whole number from 1", param_hint="--cells"
-        )
+        raise refusal("cells", f"{text!r} is neither auto nor a whole number from 1")
     return int(text)
 
 
@@ -50,9 +46,8 @@ def frame_or_file(text: str) -> int | Path:
 def max_shift(text: str) -> list[float]:
     items = re.split(r"[,;x×\s]+", text.strip("[](), "))
     if len(items) > 3 or not all(re.fullmatch(r"[0-9]*\.?[0-9]+", item) for item in items):
-        raise typer.BadParameter(
-            f"{text!r} is not a distance in pixels; write, say, 20, or 5,40 for Y,X",
-            param_hint="--max-shift",
+        raise refusal(
+            "max_shift", f"{text!r} is not a distance in pixels; write, say, 20, or 5,40 for Y,X"
         )
     return [float(item) for item in items]
 
@@ -67,31 +62,30 @@ def box(text: str) -> list[float]:
         problem = "is empty; its width and height, the last two numbers, must be above 0"
     else:
         return [float(number) for number in numbers]
-    raise typer.BadParameter(f"{text!r} {problem}", param_hint="--box")
+    raise refusal("box", f"{text!r} {problem}")
 
 
-def _series(option: str, text: str, usual_step: Decimal, examples: str) -> list[Decimal]:
+def _series(keyword: str, text: str, usual_step: Decimal, examples: str) -> list[Decimal]:
     """Numbers and ranges FIRST:LAST[:STEP]. Decimals make 0.8 + 4 × 0.1 reach 1.2 exactly."""
     values: list[Decimal] = []
     tidy = re.sub(r"\s*(:|\.\.\.?)\s*", r"\1", text.replace("−", "-").strip("[](), "))
     for item in re.split(r"[,;\s]+", tidy):
         if not (found := _ITEM.fullmatch(_PLUS_MINUS.sub(r"-\1:\1", item))):
-            raise typer.BadParameter(
+            raise refusal(
+                keyword,
                 f"{item!r} is not a number or a range FIRST:LAST:STEP; write, say, {examples}",
-                param_hint=option,
             )
         first, last = _number(found[1]), _number(found[2] or found[1])
         step = abs(_number(found[3])) if found[3] else _even_step(first, last, usual_step)
         if step == 0 or (step > abs(last - first) > 0):
-            raise typer.BadParameter(
+            raise refusal(
+                keyword,
                 f"the step of {item!r} does not fit its range; the order is FIRST:LAST:STEP",
-                param_hint=option,
             )
         count = int(abs(last - first) / step + Decimal("1e-9")) + 1
         if len(values) + count > _MOST_VALUES:
-            raise typer.BadParameter(
-                f"{text!r} makes more than {_MOST_VALUES} values; take a larger step",
-                param_hint=option,
+            raise refusal(
+                keyword, f"{text!r} makes more than {_MOST_VALUES} values; take a larger step"
             )
         values += [first + index * step.copy_sign(last - first) for index in range(count)]
     return values

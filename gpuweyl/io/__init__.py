@@ -3,8 +3,10 @@
 from gpuweyl.io.boxes import Boxes, read_boxes
 from gpuweyl.io.frames import Frame, Frames
 from gpuweyl.io.images import read_image, read_picture
-from gpuweyl.io.picture import MAX_PIXELS, Picture
-from gpuweyl.io.points import Points, read_points, write_labels
+from gpuweyl.io.labels import write_labels
+from gpuweyl.io.picture import Picture
+from gpuweyl.io.points import Points, read_points
+from gpuweyl.io.refusals import MAX_PIXELS
 from gpuweyl.io.reports import Report, write_report
 from gpuweyl.io.stacks import read_frames, write_frames
 from gpuweyl.io.tracks import write_tracks

@@ -10,25 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuweyl.io.frames import Frames, Unreadable
+from gpuweyl.io._lossless import as_png
+from gpuweyl.io.frames import Frames
 from gpuweyl.io.images import read_picture
 from gpuweyl.io.layout import Layout, describe
-from gpuweyl.io.picture import Picture, Pixels, Refused
+from gpuweyl.io.picture import Picture, Pixels
+from gpuweyl.io.refusals import Refused, Unreadable
 
 TIFF_SUFFIXES = (".tif", ".tiff")
-SUFFIXES = (
-    *TIFF_SUFFIXES,
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".bmp",
-    ".gif",
-    ".webp",
-    ".pgm",
-    ".ppm",
-    ".pbm",
-    ".pnm",
-)
+_PNM_SUFFIXES = (".pgm", ".ppm", ".pbm", ".pnm")
+SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", *_PNM_SUFFIXES)
 
 
 def is_picture(path: Path) -> bool:
@@ -56,6 +47,7 @@ class PictureFrames(Frames):
         self.names = [file.name for file in self.files]
         first = self._picture(0)
         self.dtype, self.bits, self._first = first.pixels.dtype, first.bits, _kind(first)
+        self.mask = first.mask
         self.layout = Layout(
             "TYXS"[: first.pixels.ndim + 1], (len(self.files), *first.pixels.shape)
         )
@@ -86,7 +78,6 @@ def _kind(picture: Picture) -> str:
 
 @contextmanager
 def writer(path: Path, like: Frames, layout: Layout) -> Iterator[Callable[[int, Pixels], None]]:
-    import imagecodecs
     import tifffile
 
     from gpuweyl.io._tiff_writer import resolution
@@ -100,7 +91,7 @@ def writer(path: Path, like: Frames, layout: Layout) -> Iterator[Callable[[int, 
             metadata = {"axes": layout.axes[1:]}
             tifffile.imwrite(data, stored, photometric=photometric, metadata=metadata, **tags)
         else:
-            data.write(imagecodecs.png_encode(stored, level=1))
+            data.write(as_png(stored))
         (path / names[index]).write_bytes(data.getvalue())
 
     path.mkdir()

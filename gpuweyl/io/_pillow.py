@@ -1,4 +1,4 @@
-"""Decode every format but TIFF, with Pillow wherever it keeps all the bits."""
+"""Decode the formats whose headers Pillow reads. imagecodecs is quicker on PNG and JPEG."""
 
 from __future__ import annotations
 
@@ -11,19 +11,13 @@ import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from gpuweyl.io.picture import (
-    MAX_PIXELS,
-    Picture,
-    Pixels,
-    Refused,
-    SeveralPictures,
-    TooLarge,
-    assemble,
-)
+from gpuweyl.io.picture import Picture, Pixels, assemble
+from gpuweyl.io.refusals import MAX_PIXELS, Refused, SeveralPictures, TooLarge
 
 # A fixed list, because some of Pillow's other plugins run outside programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP")
 
+_JPEG_END = b"\xff\xd9"
 _settings = threading.Lock()
 
 # libpng remarks on valid files, such as every interlaced one. Keep that off stderr by default.
@@ -47,7 +41,7 @@ def decode(file: BinaryIO) -> Picture:
             samples = np.frombuffer(file.read(2 * int(np.prod(shape))), ">u2").reshape(shape)
             bits = largest.bit_length()
         else:
-            samples = _samples(image)
+            samples = _samples(image, file)
         orientation = _orientation(image) if tagged else None
     samples = np.atleast_3d(samples)
     channels = samples.shape[2]
@@ -96,7 +90,11 @@ def _pnm_largest_value(image: ImageFile.ImageFile) -> int:
     return int(arguments[-1]) if isinstance(arguments, tuple) else 0
 
 
-def _samples(image: Image.Image) -> Pixels:
+def _samples(image: Image.Image, file: BinaryIO) -> Pixels:
+    if image.format == "JPEG" and image.mode in ("L", "RGB"):
+        file.seek(0)
+        if (data := file.read()).endswith(_JPEG_END):  # only Pillow notices a missing end
+            return imagecodecs.jpeg8_decode(data)
     if image.mode == "I":  # how Pillow holds 16-bit PGM
         return np.asarray(image).astype(np.uint16)
     if image.mode in ("F", "I;16", "I;16B"):

@@ -13,9 +13,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from gpuweyl.io.frames import CutShort
 from gpuweyl.io.layout import Layout
 from gpuweyl.io.picture import Pixels
+from gpuweyl.io.refusals import CutShort
 
 _SHORTEST_RUN = 64  # values; shorter runs are not worth a call each
 _SLAB_VALUES = 2**22

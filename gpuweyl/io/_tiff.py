@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Iterator
 from typing import BinaryIO
 
+import imagecodecs
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffFrame, TiffPage
 
-from gpuweyl.io.picture import (
-    MAX_PIXELS,
-    Picture,
-    Pixels,
-    Refused,
-    SeveralPictures,
-    TooLarge,
-    assemble,
-)
+from gpuweyl.io.picture import Picture, Pixels, assemble
+from gpuweyl.io.refusals import Refused, SeveralPictures, require_size
 
 _CHANNELS: dict[int, int] = {
     PHOTOMETRIC.MINISWHITE: 1,
@@ -26,41 +22,88 @@ _CHANNELS: dict[int, int] = {
     PHOTOMETRIC.YCBCR: 3,
     PHOTOMETRIC.SEPARATED: 4,
 }
+_AS_STORED = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
 _MOST_EXTRA_CHANNELS = 4
 
 
 def decode(file: BinaryIO, all_bands: bool) -> Picture:
     with TiffFile(file) as tiff:
-        page = _only_page(tiff)
-        if max(page.imagelength * page.imagewidth, page.tilelength * page.tilewidth) > MAX_PIXELS:
-            raise TooLarge
-        channels, alpha_channel = _layout(page, all_bands)
-        _require_all_data(page, tiff.filehandle.size)
-        # One of the first and last axes holds the channels, and the other has length 1.
-        stored = page.asarray(squeeze=False)[:, 0]
-        samples = np.moveaxis(stored, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
-        colour, bits = _as_displayed(page, samples[..., :channels])
-        alpha = None if alpha_channel is None else samples[..., alpha_channel]
-        return assemble(colour, alpha, bits, page.tags.valueof("Orientation"))
+        pages = list(full_pages(tiff))
+        if not pages:
+            raise Refused("holds no full-size picture; it may be cut short, or a camera's raw file")
+        count = max(sum(page.imagedepth for page in pages), _imagej_count(tiff))
+        if count == 1:
+            return decode_page(pages[0], all_bands, alone=True)
+        if not (all_bands and count == len(pages) and _are_bands(tiff, pages)):
+            raise SeveralPictures(count)
+        require_size(*pages[0].shape, count)
+        bands = [decode_page(page) for page in pages]
+        return Picture(np.dstack([band.pixels for band in bands]), None, bands[0].bits)
 
 
-def _only_page(tiff: TiffFile) -> TiffPage:
-    every = (page.aspage() for page in tiff.pages)
-    pages = [page for page in every if not (page.is_reduced or page.is_mask)]
-    if not pages:
-        raise Refused("holds no full-size picture; it may be cut short, or a camera's raw file")
-    first = pages[0]
-    # Later, smaller pages are previews, though not every program marks them so.
-    count = sum(
-        page.imagedepth
-        for page in pages
-        if page.imagelength >= first.imagelength or page.imagewidth >= first.imagewidth
-    )
-    # ImageJ lists only the first page of a large stack.
-    count = max(count, (tiff.imagej_metadata or {}).get("images", 1))
-    if count > 1:
-        raise SeveralPictures(count)
-    return first
+def decode_page(page: TiffPage, all_bands: bool = False, *, alone: bool = False) -> Picture:
+    """The page as a viewer shows it. `alone` says that it is most of its file."""
+    require_readable(page)
+    channels, alpha_channel = _layout(page, all_bands)
+    if not has_data(page):
+        raise Refused("is cut short or damaged (some of its pixel data is missing)")
+    whole_bytes = page.dtype is not None and page.bitspersample == 8 * page.dtype.itemsize
+    plain = whole_bytes and page.photometric in _AS_STORED and page.planarconfig == 1
+    if alone and plain and page.compression == COMPRESSION.LZW:  # libtiff is twice as quick
+        page.parent.filehandle.seek(0)
+        stored = imagecodecs.tiff_decode(page.parent.filehandle.read(), page.index)
+    else:  # one of the first and last axes holds the channels, and the other has length 1
+        stored = np.moveaxis(page.asarray(squeeze=False)[:, 0], 0, 2)
+    samples = stored.reshape(page.imagelength, page.imagewidth, -1)
+    colour, bits = _as_displayed(page, samples[..., :channels])
+    alpha = None if alpha_channel is None else samples[..., alpha_channel]
+    return assemble(colour, alpha, bits, page.tags.valueof("Orientation"))
+
+
+def full_pages(tiff: TiffFile) -> Iterator[TiffPage]:
+    """Without masks and previews. Not every program marks those, but they are later and smaller."""
+    first = None
+    for page in (page.aspage() for page in tiff.pages):
+        if not (page.is_reduced or page.is_mask):
+            first = first or page
+            if page.imagelength >= first.imagelength or page.imagewidth >= first.imagewidth:
+                yield page
+
+
+def is_stack(tiff: TiffFile) -> bool:
+    """Whether the file holds more than a picture and its previews."""
+    return any(itertools.islice(full_pages(tiff), 1, None)) or _imagej_count(tiff) > 1
+
+
+def is_shown_as_stored(page: TiffPage) -> bool:
+    coded = page.photometric in _CHANNELS and page.photometric not in _AS_STORED
+    return not coded and page.bitspersample >= 8 and page.tags.valueof("Orientation", 1) == 1
+
+
+def has_data(page: TiffPage | TiffFrame) -> bool:
+    """tifffile would fill what is missing with zeros."""
+    ends = [sum(piece) for piece in zip(page.dataoffsets, page.databytecounts, strict=False)]
+    return len(ends) >= math.prod(page.chunked) and max(ends) <= page.parent.filehandle.size
+
+
+def require_readable(page: TiffPage) -> None:
+    require_size(page.imagelength, page.imagewidth, page.imagedepth, page.samplesperpixel)
+    require_size(page.tilelength, page.tilewidth, page.tiledepth, page.samplesperpixel)
+    if page.dtype is None or page.dtype.kind == "c" or isinstance(page.bitspersample, tuple):
+        raise Refused("has an unusual sample format; save it with 8, 16 or 32 bits per value")
+
+
+def _imagej_count(tiff: TiffFile) -> int:
+    """ImageJ lists only the first page of a large stack."""
+    return int((tiff.imagej_metadata or {}).get("images", 1))
+
+
+def _are_bands(tiff: TiffFile, pages: list[TiffPage]) -> bool:
+    """Whether the pages are grey and alike, and the file does not say that they are a recording."""
+    kinds = {(page.shape, page.dtype, page.photometric) for page in pages}
+    if kinds != {(pages[0].shape[:2], pages[0].dtype, PHOTOMETRIC.MINISBLACK)}:
+        return False
+    return tiff.series[0].ndim <= 3 and "T" not in tiff.series[0].axes
 
 
 def _layout(page: TiffPage, all_bands: bool) -> tuple[int, int | None]:
@@ -73,27 +116,15 @@ def _layout(page: TiffPage, all_bands: bool) -> tuple[int, int | None]:
     if channels is None or luma_and_chroma:
         space = getattr(page.photometric, "name", page.photometric)
         raise Refused(f"has the colour space {space}; save it as grey or RGB")
-    if page.dtype is None or page.dtype.kind == "c" or isinstance(page.bitspersample, tuple):
-        raise Refused("has an unusual sample format; save it with 8, 16 or 32 bits per value")
     alphas = [i for i, kind in enumerate(page.extrasamples) if kind != EXTRASAMPLE.UNSPECIFIED]
     extra = page.samplesperpixel - channels
-    if all_bands and extra > 0 and page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB):
-        if page.imagelength * page.imagewidth * extra > _MOST_EXTRA_CHANNELS * MAX_PIXELS:
-            raise TooLarge
-        if alphas in ([], [extra - 1]):
-            bands = page.samplesperpixel - len(alphas)
-            return bands, bands if alphas else None
+    if all_bands and extra > 0 and page.photometric in _AS_STORED and alphas in ([], [extra - 1]):
+        bands = page.samplesperpixel - len(alphas)
+        return bands, bands if alphas else None
     # Grey with further channels is a multispectral picture, whose first band is no stand-in.
     if not 0 <= extra <= (len(alphas[:1]) if channels == 1 else _MOST_EXTRA_CHANNELS):
         raise Refused(f"has {page.samplesperpixel} bands; save one of them, or three as RGB")
     return channels, channels + alphas[0] if alphas else None
-
-
-def _require_all_data(page: TiffPage, file_size: int) -> None:
-    """tifffile would fill what is missing with zeros."""
-    ends = [sum(piece) for piece in zip(page.dataoffsets, page.databytecounts, strict=False)]
-    if len(ends) < math.prod(page.chunked) or max(ends) > file_size:
-        raise Refused("is damaged or cut short (some of its pixel data is missing)")
 
 
 def _as_displayed(page: TiffPage, values: Pixels) -> tuple[Pixels, int]:

@@ -11,19 +11,17 @@ from pathlib import Path
 import numpy as np
 from tifffile import TiffFile
 
+from gpuweyl.io import _tiff
 from gpuweyl.io._tiff_reader import TiffFrames
-from gpuweyl.io.frames import Frames, Unreadable, explained
+from gpuweyl.io.frames import Frames
 from gpuweyl.io.layout import Layout, describe
-from gpuweyl.io.picture import Pixels, Refused
+from gpuweyl.io.picture import Pixels
+from gpuweyl.io.refusals import Refused, Unreadable, explained
 
 
 def is_stack(path: Path) -> bool:
-    """Whether a TIFF file holds more than a picture and its previews."""
     with explained(path, 0), TiffFile(path) as tiff:
-        first = tiff.pages.first
-        later = (page.aspage() for page in itertools.islice(tiff.pages, 1, None))
-        listed = any(page.shape == first.shape and not page.is_mask for page in later)
-        return listed or (tiff.imagej_metadata or {}).get("images", 1) > 1
+        return _tiff.is_stack(tiff)
 
 
 class TiffFolderFrames(Frames):
@@ -51,6 +49,7 @@ class TiffFolderFrames(Frames):
                 f"{first.stored_axes} if each is a volume, or {flat} if each is part of a recording"
             )
         self.dtype, self.bits, self._starts = first.dtype, first.bits, [0]
+        self.has_alpha = first.has_alpha
         for number, file in enumerate(files):
             piece = self._open(number)
             if _kind(piece) != _kind(first):

@@ -11,19 +11,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tifffile import TiffFile, TiffFrame, TiffPage, TiffPageSeries
+from tifffile import EXTRASAMPLE, TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
+from gpuweyl.io import _tiff
 from gpuweyl.io._raw import RawArray
-from gpuweyl.io.frames import CutShort, Frames, explained
+from gpuweyl.io.frames import Frames
 from gpuweyl.io.layout import Layout, describe
-from gpuweyl.io.picture import MAX_PIXELS, Pixels, Refused, TooLarge
+from gpuweyl.io.picture import Picture, Pixels
+from gpuweyl.io.refusals import CutShort, Refused, explained
 
 _DESCRIPTION = 270
 _WITH_AXES = {"imagej", "ome", "lsm", "mmstack", "stk", "fluoview", "scanimage", "sis", "nih"}
 
 
 class TiffFrames(Frames):
-    """Values are as stored: a palette or an orientation is metadata, which a writer copies.
+    """Pictures come as `read_picture` gives them, and `converted` says if that changes them.
+
+    Measurements come as stored: a microscope's palette is a way to view them, which a writer
+    copies. So do arrays of booleans, and files whose axes the user names.
 
     `series` is None where the pages are simply the frames.
     """
@@ -33,18 +38,15 @@ class TiffFrames(Frames):
         self.tiff = tiff = resources.enter_context(TiffFile(path))
         if not tiff.pages:
             raise CutShort(0)
-        self.first = first = tiff.pages.first
-        if first.imagelength * first.imagewidth > MAX_PIXELS:
-            raise TooLarge
-        if first.dtype is None or first.dtype.kind == "c" or isinstance(first.bitspersample, tuple):
-            raise Refused("has an unusual sample format; save it with 8, 16 or 32 bits per value")
-        self.dtype, self.bits = first.dtype.newbyteorder("="), first.bitspersample
+        _tiff.require_readable(tiff.pages.first)
         _require_whole(tiff)
 
+        self.first = first = tiff.pages.first
         self._page: Callable[[int], TiffPage | TiffFrame | None]
         self.series = series = _only_series(tiff)
         if series is None:
             numbers = _frame_pages(tiff, path)
+            self.first = first = tiff.pages[numbers[0]].aspage()
             self._page = lambda number: tiff.pages[numbers[number]]
             self.stored_axes, self.stored_shape = first.axes, first.shape
             if len(numbers) > 1:
@@ -58,14 +60,40 @@ class TiffFrames(Frames):
             axes or self.stored_axes, self.stored_shape
         )
 
-        self._array = None
-        if series is not None and not series.is_multifile and series.dataoffset is not None:
+        self.dtype, self.bits = np.dtype(first.dtype).newbyteorder("="), first.bitspersample
+        self.has_alpha = first.extrasamples[-1:] not in ((), (EXTRASAMPLE.UNSPECIFIED,))
+        self.converted, self._array = not axes and self._needs_converting(), None
+        if self.converted:
+            picture = self._picture(0)
+            pixels, self.bits, self.mask = picture.pixels, picture.bits, picture.mask
+            self.layout = Layout("TYXS"[: pixels.ndim + 1], (len(self), *pixels.shape))
+            self.dtype, self.has_alpha = pixels.dtype, False
+        elif series is not None and not series.is_multifile and series.dataoffset is not None:
             file = resources.enter_context(path.open("rb"))
             dtype = self.dtype.newbyteorder(tiff.byteorder)
             self._array = RawArray(file, series.dataoffset, self.layout, dtype)
             self._array.require_whole()
 
+    def _needs_converting(self) -> bool:
+        first, series = self.first, self.series
+        page_a_frame = math.prod(self.layout.frame_shape) == first.size and first.imagedepth == 1
+        if first.flags & _WITH_AXES or not page_a_frame or (series and series.is_truncated):
+            return False
+        if len(self) == 1:
+            return self.has_alpha or not _tiff.is_shown_as_stored(first)
+        return not (_tiff.is_shown_as_stored(first) or (first.is_shaped and self.dtype == bool))
+
+    def _picture(self, index: int) -> Picture:
+        with explained(self.path, index):
+            return _tiff.decode_page(self._whole_page(index, index).aspage(), all_bands=True)
+
     def _read(self, indices: Sequence[int]) -> Pixels:
+        if self.converted:
+            frames = np.empty((len(indices), *self.shape[1:]), self.dtype)
+            for frame, index in zip(frames, indices, strict=True):
+                # Each page has a palette of its own, and a grey one gives one channel.
+                np.copyto(np.atleast_3d(frame), np.atleast_3d(self._picture(index).pixels), "no")
+            return frames
         if self._array is not None:
             return self._array.read(indices)
         (runs, length), size = self.layout.runs, self.first.size
@@ -78,23 +106,21 @@ class TiffFrames(Frames):
             stored[run, place] = values[skip : skip + length]
         return self.layout.to_frames(stored)
 
-    def _decode(self, number: int, frame: int) -> Pixels:
+    def _whole_page(self, number: int, frame: int) -> TiffPage | TiffFrame:
         page = self._page(number)
         if page is None:
             raise Refused(f"lacks frame {frame}; it is cut short, or one of its files is missing")
-        if not _has_data(page):
+        if not _tiff.has_data(page):
             raise CutShort(frame)
+        return page
+
+    def _decode(self, number: int, frame: int) -> Pixels:
+        page = self._whole_page(number, frame)
         handle = page.parent.filehandle
         elsewhere = handle.closed  # another file of an OME set
         handle.open()
         with closing(handle) if elsewhere else nullcontext():
             return page.asarray(maxworkers=1).ravel()
-
-
-def _has_data(page: TiffPage | TiffFrame) -> bool:
-    """tifffile would fill what is missing with zeros."""
-    ends = [sum(piece) for piece in zip(page.dataoffsets, page.databytecounts, strict=False)]
-    return len(ends) >= math.prod(page.chunked) and max(ends) <= page.parent.filehandle.size
 
 
 def _require_whole(tiff: TiffFile) -> None:
@@ -116,7 +142,7 @@ def _require_whole(tiff: TiffFile) -> None:
     if present == listed:
         whole = False
         with suppress(Exception):
-            whole = _has_data(tiff.pages[listed - 1])
+            whole = _tiff.has_data(tiff.pages[listed - 1])
         present -= not whole
     elif present >= declared:
         raise Refused(f"is cut short or damaged after its last frame, {declared // per_frame - 1}")
@@ -179,14 +205,15 @@ def _only_series(tiff: TiffFile) -> TiffPageSeries | None:
 
 def _frame_pages(tiff: TiffFile, path: Path) -> list[int]:
     """The numbers of the pages that are not previews, all checked to be like the first."""
-    first = tiff.pages.first
+    with explained(path, 1):
+        first, several = next(_tiff.full_pages(tiff), tiff.pages.first), _tiff.is_stack(tiff)
     numbers: list[int] = []
-    for number in range(len(tiff.pages)):
+    for number in range(first.index, len(tiff.pages) if several else first.index + 1):
         with explained(path, len(numbers)):
             page = tiff.pages[number].aspage()
-            if number and (page.is_reduced or page.is_mask):
+            if numbers and (page.is_reduced or page.is_mask):
                 continue
-            if not _has_data(page):
+            if not _tiff.has_data(page):
                 raise CutShort(len(numbers))
             if (page.shape, page.dtype) != (first.shape, first.dtype):
                 raise Refused(

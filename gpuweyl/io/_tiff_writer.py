@@ -32,7 +32,7 @@ _IMAGEJ_TYPES = "BHhf"
 def writer(path: Path, like: Frames, layout: Layout) -> Iterator[Callable[[int, Pixels], None]]:
     dtype = np.dtype(np.uint8) if like.dtype == bool else like.dtype
     ome = path.name.lower().endswith((".ome.tif", ".ome.tiff", ".ome.btf"))
-    source = like if isinstance(like, TiffFrames) else None
+    source = like if isinstance(like, TiffFrames) and not like.converted else None
     if source and _can_copy(source, ome):
         options = _copied(source, layout)
     else:

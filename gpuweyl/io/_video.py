@@ -14,9 +14,10 @@ from av.video.reformatter import VideoReformatter
 
 from gpuweyl._backend.threads import get_num_threads
 from gpuweyl.io._video_decoder import as_fraction, decode, opened, rate_of
-from gpuweyl.io.frames import CutShort, Frame, Frames, explained
+from gpuweyl.io.frames import Frame, Frames
 from gpuweyl.io.layout import Layout, describe
-from gpuweyl.io.picture import Pixels, Refused
+from gpuweyl.io.picture import Pixels
+from gpuweyl.io.refusals import CutShort, Refused, explained
 
 _MOST_THREADS = 8  # each holds a frame and its references
 _PLANAR = ("yuv", "nv12", "nv21", "nv16", "nv24")

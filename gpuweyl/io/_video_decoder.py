@@ -16,8 +16,8 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from gpuweyl.io.frames import USUAL_RATE, CutShort, TooFew, Unreadable, explained
-from gpuweyl.io.picture import Refused
+from gpuweyl.io.frames import USUAL_RATE
+from gpuweyl.io.refusals import CutShort, Refused, TooFew, Unreadable, explained
 
 Decoded = Generator[av.VideoFrame, None, None]
 

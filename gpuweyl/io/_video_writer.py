@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
@@ -13,8 +13,9 @@ import numpy as np
 from gpuweyl.io._video import VideoFrames, array_format
 from gpuweyl.io.frames import Frames
 from gpuweyl.io.layout import Layout, Shape
-from gpuweyl.io.picture import Pixels, Refused
-from gpuweyl.io.staging import writing
+from gpuweyl.io.picture import Pixels
+from gpuweyl.io.refusals import Refused
+from gpuweyl.io.staging import finishing, writing
 
 Codec = tuple[str, dict[str, str]]
 
@@ -71,17 +72,8 @@ def preview_writer(path: Path, like: Frames) -> Iterator[Callable[[Fraction, Pix
         with writing(path):
             encode(stamp, pixels if size == (height, width) else np.pad(pixels, padding, "edge"))
 
-    opened = ExitStack()
-    with writing(path):
-        encode = opened.enter_context(_encoder(path, codec, size, "rgb24", like.rate, time_base))
-    try:
+    with finishing(path, _encoder(path, codec, size, "rgb24", like.rate, time_base)) as encode:
         yield write
-    except BaseException:
-        with suppress(Exception):  # finishing fails too on a full disk
-            opened.close()
-        raise
-    with writing(path):
-        opened.close()
 
 
 @contextmanager
@@ -90,8 +82,7 @@ def _encoder(
 ) -> Iterator[Callable[[int, Pixels], None]]:
     """The function takes a time in units of `time_base`, and pixels in the `given` format."""
     lossy = codec is not _LOSSLESS
-    container = av.open(f"file:{path}", "w")
-    try:
+    with av.open(f"file:{path}", "w") as container:
         stream = container.add_stream(codec[0], rate, dict(codec[1]))
         assert isinstance(stream, av.VideoStream)
         encoder = stream.codec_context
@@ -113,8 +104,3 @@ def _encoder(
 
         yield encode
         container.mux(stream.encode(None))
-    except BaseException:
-        with suppress(av.FFmpegError):
-            container.close()
-        raise
-    container.close()

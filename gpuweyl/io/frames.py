@@ -6,7 +6,7 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -15,7 +15,8 @@ from typing import Any, Self
 import numpy as np
 
 from gpuweyl.io.layout import Layout, Shape
-from gpuweyl.io.picture import Pixels, Refused
+from gpuweyl.io.picture import Pixels
+from gpuweyl.io.refusals import TooFew, Unreadable, explained
 
 USUAL_RATE = Fraction(25)
 
@@ -64,6 +65,10 @@ class Frames(ABC):
         The axes as they are stored, with `.spatial` and `.channels`.
     dtype, bits
         The type of the values, and how many of its bits the file stores.
+    has_alpha
+        Whether the last channel is transparency, as it may be in a TIFF stack.
+    mask
+        The `Picture.mask` of the first frame, if its transparency is not a channel.
     rate
         Frames a second: a video's own, and otherwise 25.
     """
@@ -71,6 +76,8 @@ class Frames(ABC):
     layout: Layout
     dtype: np.dtype[Any]
     bits: int
+    has_alpha = False
+    mask: Pixels | None = None
 
     def __init__(self, path: Path, resources: ExitStack) -> None:
         self.path = path
@@ -158,39 +165,3 @@ class Frames(ABC):
 
     def __repr__(self) -> str:
         return f"<Frames of {self.path}: {self.shape} {self.dtype}>"
-
-
-class CutShort(Refused):
-    def __init__(self, frame: int) -> None:
-        super().__init__(f"is cut short or damaged at frame {frame}")
-
-
-class TooFew(Refused):
-    def __init__(self, count: int, wanted: int) -> None:
-        super().__init__(f"has frames 0 to {count - 1}, not {wanted}")
-
-
-class Unreadable(ValueError):
-    """An error whose message already names the file."""
-
-
-@contextmanager
-def explained(path: Path, frame: int | None = None) -> Iterator[None]:
-    """Give whatever a decoder raises the name of the file, and of the frame if that is known."""
-    place = "" if frame is None else f" at frame {frame}"
-    try:
-        yield
-    except Refused as error:
-        raise Unreadable(f"{path} {error}") from None
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            f"reading {path} needs {error.name}; install the cli extra, gpuweyl[cli]",
-            name=error.name,
-        ) from None
-    except (Unreadable, ImportError, MemoryError):
-        raise
-    except Exception as error:  # on damaged data, decoders raise nearly every type
-        if isinstance(error, OSError) and error.filename and type(error).__module__ == "builtins":
-            raise
-        detail = " ".join(str(error).split()) or type(error).__name__
-        raise Unreadable(f"{path} is cut short or damaged{place} ({detail})") from error

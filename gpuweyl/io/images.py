@@ -6,7 +6,9 @@ import os
 from io import BytesIO
 from typing import BinaryIO
 
-from gpuweyl.io.picture import Picture, Pixels, Refused
+from gpuweyl.io import _npy
+from gpuweyl.io.picture import Picture, Pixels
+from gpuweyl.io.refusals import Refused, explained
 
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -14,8 +16,8 @@ TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 def read_image(path: str | os.PathLike[str]) -> Pixels:
     """Read a picture as grey `(H, W)` or RGB `(H, W, 3)`, the right way up.
 
-    PNG, JPEG, TIFF, BMP, GIF, WebP and PNM are recognised by their content. Values keep their
-    bit depth, except that fewer than 8 bits are stretched to 0..255. Palettes, CMYK and
+    PNG, JPEG, TIFF, BMP, GIF, WebP, PNM and .npy are recognised by their content. Values keep
+    their bit depth, except that fewer than 8 bits are stretched to 0..255. Palettes, CMYK and
     min-is-white become RGB or grey. Transparency is left out: `read_picture` returns it.
 
     Raises
@@ -32,24 +34,12 @@ def read_image(path: str | os.PathLike[str]) -> Pixels:
 def read_picture(path: str | os.PathLike[str], *, all_bands: bool = False) -> Picture:
     """Like `read_image`, with the file's transparency as a mask, and its bit depth.
 
-    With `all_bands`, a multispectral TIFF gives `(H, W, bands)`.
+    With `all_bands`, a multispectral TIFF or .npy gives `(H, W, bands)`. The bands of a TIFF may
+    be its pages.
     """
     name = os.fspath(path)  # open() alone would take an integer for a descriptor
-    with open(name, "rb") as file:
-        try:
-            return _decode(file if file.seekable() else BytesIO(file.read()), all_bands)
-        except Refused as error:
-            raise ValueError(f"{name} {error}") from None
-        except ModuleNotFoundError as error:
-            raise ModuleNotFoundError(
-                f"reading pictures needs {error.name}; install the cli extra, gpuweyl[cli]",
-                name=error.name,
-            ) from None
-        except (ImportError, MemoryError):
-            raise
-        except Exception as error:  # on damaged data, decoders raise nearly every type
-            detail = " ".join(str(error).split()) or type(error).__name__
-            raise ValueError(f"{name} is damaged or cut short ({detail})") from error
+    with explained(name), open(name, "rb") as file:
+        return _decode(file if file.seekable() else BytesIO(file.read()), all_bands)
 
 
 def _decode(file: BinaryIO, all_bands: bool) -> Picture:
@@ -57,6 +47,8 @@ def _decode(file: BinaryIO, all_bands: bool) -> Picture:
     file.seek(0)
     if not signature:
         raise Refused("is empty")
+    if signature == _npy.SIGNATURE:
+        return _npy.decode(file, all_bands)
     if signature in TIFF_SIGNATURES:
         from gpuweyl.io import _tiff
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuweyl.io.picture import Pixels, Refused
+from gpuweyl.io.picture import Pixels
+from gpuweyl.io.refusals import Refused, require_size
 
 Shape = tuple[int, ...]
 
@@ -65,9 +66,11 @@ class Layout:
 
     @classmethod
     def _with_time(cls, axes: str, shape: Shape) -> Layout:
-        if 0 in shape:
+        if min(shape) < 1:
             raise Refused(f"has shape {shape}, so it holds no pixels")
-        return cls(axes, shape) if "T" in axes else cls("T" + axes, (1, *shape))
+        layout = cls(axes, shape) if "T" in axes else cls("T" + axes, (1, *shape))
+        require_size(*layout.spatial[::-1], layout.channels)
+        return layout
 
     @property
     def time(self) -> int:

@@ -9,8 +9,6 @@ import numpy as np
 
 Pixels: TypeAlias = np.ndarray[Any, Any]
 
-MAX_PIXELS = 1_000_000_000
-
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in JPEG
 
 
@@ -57,20 +55,6 @@ class Picture:
             low, high = np.nextafter([float(limits.min), float(limits.max)], 0)
             np.rint(np.clip(luma, low, high, out=luma), out=luma)
         return replace(self, pixels=luma.astype(self.pixels.dtype, copy=False))
-
-
-class Refused(ValueError):
-    """A file that is not read, and why. The message follows the file's name."""
-
-
-class TooLarge(Refused):
-    def __init__(self) -> None:
-        super().__init__(f"declares more than {MAX_PIXELS:,} pixels, which is the limit")
-
-
-class SeveralPictures(Refused):
-    def __init__(self, count: int) -> None:
-        super().__init__(f"holds {count} pictures; save the one you want as a file of its own")
 
 
 def assemble(colour: Pixels, alpha: Pixels | None, bits: int, orientation: object) -> Picture:

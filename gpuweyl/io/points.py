@@ -1,25 +1,21 @@
-"""Read points and write their labels. docs/cluster-command.md has the formats."""
+"""Read a table of points. docs/cluster-command.md has the formats."""
 
 from __future__ import annotations
 
-import csv
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from io import StringIO
 from pathlib import Path
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, adopt, require_finite, to_host
-from gpuweyl.io._folder import SUFFIXES as PICTURE_SUFFIXES
+from gpuweyl._backend.arrays import require_finite
+from gpuweyl.io._npy import read_array
 from gpuweyl.io.picture import Pixels
-from gpuweyl.io.staging import staged, writing
-from gpuweyl.io.table_cells import as_label, is_number
+from gpuweyl.io.table_cells import is_number
 from gpuweyl.io.table_headers import Schema
 from gpuweyl.io.tables import Table, open_table
-from gpuweyl.io.tracks import standard_output
 
 _IDENTIFIER = re.compile(
     r"(?P<qualifier>.*_)?(id|idx|index|name|labels?|class|cluster|group|category|target|no|nr)_?"
@@ -29,8 +25,7 @@ _AXIS = re.compile(r"([xyz])(_?[(\[].*[)\]])?")  # perhaps with a unit
 # A number with a unit or a bracket is a mistake to report, and not a name.
 _NEARLY_A_NUMBER = re.compile(r"[^\w#]{0,3}\d[\d.,]*\s*\D{0,4}")
 _MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "inf", "-inf")
-_LABEL_PICTURES = (".png", ".tif", ".tiff")
-_ROWS_AT_ONCE = 100_000
+_CELLS_JUDGED = 50
 
 _SCHEMA = Schema(
     is_header=lambda names: names >= {"x", "y"} or bool(names & {"id", "name", "index"}),
@@ -90,17 +85,6 @@ def read_points(
         return _from_table(table, columns)
 
 
-def read_array(path: str | os.PathLike[str]) -> Pixels:
-    with open(os.fspath(path), "rb") as file:
-        try:
-            array: Pixels = np.lib.format.read_array(file, allow_pickle=False)
-        except ValueError as error:
-            raise ValueError(f"{file.name} is not a whole .npy file of numbers ({error})") from None
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{file.name} has dtype {array.dtype}; save booleans, integers or floats")
-    return array
-
-
 def _from_array(array: Pixels, columns: Sequence[str | int] | None) -> Points:
     if array.ndim not in (1, 2) or not array.size:
         raise ValueError(f"the array has shape {array.shape}; save a row for each point")
@@ -152,7 +136,8 @@ def _is_identifier(title: str, cells: list[str]) -> bool:
 
 
 def _is_text(cells: list[str]) -> bool:
-    present = [cell for cell in cells if cell.lower() not in _MISSING]
+    sample = cells[:: 1 + len(cells) // _CELLS_JUDGED]
+    present = [cell for cell in sample if cell.lower() not in _MISSING]
     numbers = sum(bool(is_number(cell) or _NEARLY_A_NUMBER.fullmatch(cell)) for cell in present)
     return 2 * numbers < len(present)
 
@@ -205,111 +190,3 @@ def _require_coordinates(points: Pixels, titles: list[str], chosen: list[int]) -
 
 def _listed(items: list[str], separator: str) -> str:
     return separator.join(items if len(items) <= 12 else [*items[:10], "...", items[-1]])
-
-
-def write_labels(
-    path: str | os.PathLike[str] | None,
-    labels: Array,
-    *,
-    identifiers: Mapping[str, Sequence[str]] | None = None,
-    overwrite: bool = False,
-) -> None:
-    """Write the labels of points, or a label image, exactly.
-
-    Parameters
-    ----------
-    path
-        None for CSV on standard output. A name that ends in `.npy` gets the array; `.tif` (32 bits)
-        or `.png` (16 bits) a label image; `.tsv` text with tabs; and others CSV.
-    labels
-        Integers, `(n,)` or `(H, W)`, on any device. As text, a label image is a row of x, y and
-        label for each pixel that is not 0.
-    identifiers
-        Columns of text to put before the labels of points, as `read_points` returns them.
-    overwrite
-        Whether to replace an existing file. The new one appears only when it is whole.
-    """
-    values = to_host(adopt(labels=labels)[1][0])
-    if values.dtype.kind not in "iu" or values.ndim not in (1, 2):
-        raise ValueError(
-            f"labels is {values.dtype} of shape {values.shape}; pass integers, (n,) or (H, W)"
-        )
-    identifiers = identifiers or {}
-    for title, cells in identifiers.items():
-        if (len(cells),) != values.shape:
-            raise ValueError(
-                f"{title} has {len(cells)} rows but labels has shape {values.shape}; "
-                "pass one for each point"
-            )
-    if path is None:
-        with standard_output() as put:
-            for text in _as_text(values, identifiers, ","):
-                put(None, text)
-        return
-    path = Path(path)
-    require_label_format(path, picture=values.ndim == 2)
-    suffix = path.suffix.lower()
-    if suffix in _LABEL_PICTURES:
-        values = _as_pixels(values, path)
-    with staged(path, overwrite=overwrite) as draft, writing(path), draft.open("wb") as file:
-        if suffix == ".npy":
-            np.save(file, values)
-        elif suffix == ".png":
-            from PIL import Image
-
-            Image.fromarray(values).save(file, "PNG")
-        elif suffix in _LABEL_PICTURES:
-            import tifffile
-
-            tifffile.imwrite(file, values, photometric="minisblack", compression="zlib")
-        else:
-            file.writelines(_as_text(values, identifiers, "\t" if suffix == ".tsv" else ","))
-
-
-def require_label_format(path: Path, *, picture: bool) -> None:
-    suffix = path.suffix.lower()
-    foreign = (*PICTURE_SUFFIXES, ".pdf", ".svg", ".npz", ".xls", ".xlsx", ".json", ".gz")
-    if suffix in foreign and not (picture and suffix in _LABEL_PICTURES):
-        endings = ".tif, .png, .npy or .csv" if picture else ".csv, .tsv or .npy"
-        raise ValueError(f"{path} cannot hold the labels; end its name in {endings}")
-
-
-def _as_pixels(labels: Pixels, path: Path) -> Pixels:
-    dtype = np.uint16 if path.suffix.lower() == ".png" else np.int32
-    pixels = labels.astype(dtype)
-    if (pixels != labels).any():
-        raise ValueError(
-            f"{path} cannot hold labels from {labels.min()} to {labels.max():,}; "
-            f"end its name in {'.tif or ' * (dtype is np.uint16)}.npy"
-        )
-    return pixels
-
-
-def _as_text(
-    labels: Pixels, identifiers: Mapping[str, Sequence[str]], delimiter: str
-) -> Iterator[bytes]:
-    numbers = {"label": labels}
-    if labels.ndim == 2:
-        y, x = np.nonzero(labels)
-        numbers = {"x": x, "y": y, "label": labels[y, x]}
-    titles = ["input_" * (title.lower() == "label") + title for title in identifiers]
-
-    def encoded(*columns: Sequence[object]) -> bytes:
-        text = StringIO()
-        csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(
-            zip(*columns, strict=True)
-        )
-        return text.getvalue().encode(errors="backslashreplace")
-
-    yield encoded(*([_inert(title)] for title in (*titles, *numbers)))
-    for start in range(0, len(numbers["label"]), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        yield encoded(
-            *([_inert(cell) for cell in cells[rows]] for cells in identifiers.values()),
-            *(values[rows].tolist() for values in numbers.values()),
-        )
-
-
-def _inert(cell: object) -> str:
-    text = str(cell).strip()
-    return text if text[:1] == "-" and text[1:].isdecimal() else as_label(text)

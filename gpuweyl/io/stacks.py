@@ -8,17 +8,18 @@ import math
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from gpuweyl.io import _folder
-from gpuweyl.io.frames import Frames, explained
+from gpuweyl.io import _folder, _npy
+from gpuweyl.io.frames import Frames
 from gpuweyl.io.images import TIFF_SIGNATURES
 from gpuweyl.io.layout import Shape
-from gpuweyl.io.picture import Pixels, Refused
-from gpuweyl.io.staging import staged, writing
+from gpuweyl.io.picture import Pixels
+from gpuweyl.io.refusals import Refused, explained, needing_extra
+from gpuweyl.io.staging import finishing, staged, writing
 
 _WRITERS = {
     **dict.fromkeys((".tif", ".tiff", ".btf"), "_tiff_writer"),
@@ -79,10 +80,8 @@ def _open(path: Path, resources: ExitStack, axes: str | None) -> Frames:
         from gpuweyl.io._tiff_reader import TiffFrames
 
         return TiffFrames(path, resources, axes)
-    elif signature == b"\x93NUM":
-        from gpuweyl.io._npy import NpyFrames
-
-        return NpyFrames(path, resources, axes)
+    elif signature == _npy.SIGNATURE:
+        return _npy.NpyFrames(path, resources, axes)
     if axes:
         raise Refused("is not a TIFF or .npy file, so its axes cannot be named")
     if folder or (path.suffix.lower() in _folder.SUFFIXES and signature != b"GIF8"):
@@ -134,6 +133,8 @@ def write_frames(
     if path.exists() and any(map(path.samefile, (like.path, like.files[0].parent, *like.files))):
         raise ValueError(f"{path} is or holds the input; choose another name")
     kind = "_folder" if folder else _WRITERS[path.suffix.lower()]
+    with needing_extra(f"writing {path}"):
+        writer = importlib.import_module(f"gpuweyl.io.{kind}").writer
     layout = like.layout.resized(shape or like.layout.spatial)
     # Interpolation overshoots, and 12-bit values must stay so in their 16-bit dtype.
     narrow = like.dtype.kind == "u" and like.bits < 8 * like.dtype.itemsize
@@ -153,28 +154,16 @@ def write_frames(
                 put(written, np.minimum(frame, 2**like.bits - 1) if narrow else frame)
             written += 1
 
-    with staged(path, overwrite=overwrite) as draft:
+    with staged(path, overwrite=overwrite) as draft, ExitStack() as opened:
         if kind in ("_tiff_writer", "_npy"):
             _require_room(path, draft.parent, math.prod(layout.shape) * like.dtype.itemsize)
-        opened = ExitStack()
         try:
-            with writing(path, 0):
-                module = importlib.import_module(f"gpuweyl.io.{kind}")
-                put = opened.enter_context(module.writer(draft, like, layout))
+            put = opened.enter_context(finishing(path, writer(draft, like, layout), len(like)))
         except Refused as error:
             raise ValueError(f"{path} {error}") from None
-        try:
-            yield write
-            if written < len(like):
-                raise ValueError(
-                    f"{path} got {written} of its {len(like)} frames, so it was not kept"
-                )
-        except BaseException:
-            with suppress(Exception):  # closing fails again on a full disk
-                opened.close()
-            raise
-        with writing(path, written - 1):
-            opened.close()
+        yield write
+        if written < len(like):
+            raise ValueError(f"{path} got {written} of its {len(like)} frames, so it was not kept")
 
 
 def _require_room(path: Path, folder: Path, size: int) -> None:

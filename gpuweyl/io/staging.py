@@ -1,15 +1,20 @@
-"""Make an output appear only when it is whole."""
+"""Make an output appear only when it is whole, and its errors name it."""
 
 from __future__ import annotations
 
 import errno
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from gpuweyl.io._folder import is_picture
+from gpuweyl.io.refusals import needing_extra
+
+Writer = TypeVar("Writer")
 
 _CLUTTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 
@@ -56,9 +61,34 @@ def require_replaceable(path: Path, overwrite: bool) -> None:
 def writing(path: Path, frame: int | None = None) -> Iterator[None]:
     """Make the system's errors name the output and the frame, instead of a hidden file."""
     try:
-        yield
+        with needing_extra(f"writing {path}"):
+            yield
     except OSError as error:
         if error.filename == str(path):
             raise
         place = "" if frame is None else f" at frame {frame}"
         raise OSError(error.errno, f"{error.strerror or error}{place}", str(path)) from error
+
+
+@contextmanager
+def finishing(
+    path: Path, writer: AbstractContextManager[Writer], count: int | None = None
+) -> Iterator[Writer]:
+    """Open a writer of `count` frames, and let it finish however the block ends."""
+    opened = ExitStack()
+    with writing(path, count and 0):
+        entered = opened.enter_context(writer)
+    try:
+        yield entered
+    except BaseException:
+        with suppress(Exception):  # closing fails again on a full disk
+            opened.close()
+        raise
+    with writing(path, count and count - 1):
+        opened.close()
+
+
+def print_rows(rows: str, frame: int | None = None) -> None:
+    with writing(Path("standard output"), frame):
+        sys.stdout.write(rows)
+        sys.stdout.flush()

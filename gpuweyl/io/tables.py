@@ -9,13 +9,14 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
-from gpuweyl.io.table_cells import GROUPED, is_total, plain_label, to_float, ungrouped
+from gpuweyl.io.refusals import needing_extra
+from gpuweyl.io.table_cells import GROUPED, PLAIN, is_total, plain_label, to_float, ungrouped
 from gpuweyl.io.table_headers import (
     Schema,
     column_name,
@@ -23,16 +24,16 @@ from gpuweyl.io.table_headers import (
     find_first_row,
     find_header,
     is_comment,
-    split,
     tidy,
 )
 
-# Tried in turn if there is no byte-order mark. Latin-1 takes any bytes, so that a label in another
-# code page cannot make the numbers unreadable.
+# Latin-1 takes any bytes, so that a label in another code page cannot make the numbers unreadable.
 _ENCODINGS = ("utf-8", "windows-1252", "latin-1")
 _WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 _LINES_BEFORE_HEADER = 20
 _FIRST_ROWS = 500
+_FEW_ROWS = 4  # after which the decimal mark is usually known
+_OTHER_MARK = str.maketrans(",.", ".,")
 _TRUTHS = {"true": True, "false": False, "yes": True, "no": False}
 _EITHER_MARK = re.compile(r"[-+]?[1-9][.,]\d{3}")
 
@@ -40,14 +41,18 @@ _EITHER_MARK = re.compile(r"[-+]?[1-9][.,]\d{3}")
 @contextmanager
 def open_table(path: str | os.PathLike[str], schema: Schema) -> Iterator[Table]:
     """The file's table. A ValueError within the block gets the file's name."""
-    from bs4.dammit import UnicodeDammit
+    with needing_extra(f"reading {path}"):
+        from bs4.dammit import UnicodeDammit
 
     data = Path(path).read_bytes()
     try:
         if data.startswith(_WORKBOOKS):
             raise ValueError("this is a workbook or an archive; save the sheet as CSV")
-        text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup
-        yield Table(io.StringIO(text, newline=None), schema)
+        text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""
+        # StringIO would take four bytes for each character.
+        file = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
+        del data, text
+        yield Table(file, schema)
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{os.fspath(path)}: {error}") from None
 
@@ -58,8 +63,9 @@ class Table:
     With `any_columns`, `titles` are the header's cells as written, and empty without a header.
     """
 
-    def __init__(self, lines: Iterator[str], schema: Schema) -> None:
-        top = list(itertools.islice(lines, _LINES_BEFORE_HEADER))
+    def __init__(self, file: TextIO, schema: Schema) -> None:
+        self._file = file
+        top = self._peek(_LINES_BEFORE_HEADER)
         self.titles: list[str] = []
         if schema.any_columns:
             self._above, self._delimiter, width, self.titles = find_any_columns(top, schema)
@@ -71,12 +77,9 @@ class Table:
             self._above, self._delimiter, self.header = found or find_first_row(top, schema)
             named = bool(found)
         self._width = "the header" if named else "the first row"
-        self._lines = [*top[self._above :], *lines]
-        self._reader = csv.reader(
-            (tidy(line, self._delimiter) for line in self._lines),
-            delimiter=self._delimiter,
-            skipinitialspace=True,
-        )
+        for _ in range(self._above):
+            file.readline()
+        self._reader = self._rows(iter(file.readline, ""))
         self._columns = {name: index for index, name in enumerate(self.header)}
         self._repeated = {
             name for index, name in enumerate(self.header) if self._columns[name] != index
@@ -85,6 +88,16 @@ class Table:
         self._marks: set[str] = set()
         self._mark_is_decimal = False
         self._doubt: ValueError | None = None
+
+    def _peek(self, count: int) -> list[str]:
+        start = self._file.tell()
+        lines = list(itertools.islice(self._file, count))
+        self._file.seek(start)
+        return lines
+
+    def _rows(self, lines: Iterable[str]) -> Any:
+        tidied = (tidy(line, self._delimiter) for line in lines)
+        return csv.reader(tidied, delimiter=self._delimiter, skipinitialspace=True)
 
     def next_row(self) -> bool:
         for cells in self._reader:
@@ -101,12 +114,10 @@ class Table:
 
     def preview(self) -> list[list[str]]:
         """For each column, its filled cells in the first rows. No row is used up."""
-        rows = [split(line, self._delimiter) for line in self._lines[:_FIRST_ROWS]]
+        rows = self._rows(self._peek(_FIRST_ROWS))
         rows = [row for row in rows if row and not is_comment(row, self._delimiter)]
-        return [
-            [row[index] for row in rows if index < len(row) and row[index]]
-            for index in range(len(self.header))
-        ]
+        columns = list(itertools.zip_longest(self.header, *rows, fillvalue=""))[: len(self.header)]
+        return [list(filter(None, map(str.strip, column[1:]))) for column in columns]
 
     def columns(
         self, numeric: Sequence[str], labelled: Sequence[str]
@@ -119,7 +130,7 @@ class Table:
             rows.append(self.numbers(numeric))
             for column, name in zip(labels, labelled, strict=True):
                 column.append(self.label(name))
-            if len(rows) == _FIRST_ROWS:
+            if len(rows) in (_FEW_ROWS, _FIRST_ROWS):
                 rest = self._plain_rest(numeric)
         self.require_clear_marks()
         numbers = np.array(rows, np.float64).reshape(-1, len(numeric))
@@ -132,25 +143,29 @@ class Table:
 
     def _plain_rest(self, numeric: Sequence[str]) -> list[np.ndarray[Any, Any]] | None:
         """The remaining rows at NumPy's speed, by column. None if any needs a closer look."""
-        if "," in self._marks or (self._doubt and not self._mark_is_decimal):
+        commas = "," in self._marks
+        if (commas and self._delimiter == ",") or (self._doubt and not self._mark_is_decimal):
             return None
-        try:
-            with warnings.catch_warnings(action="ignore"):  # that there are no more rows
-                fields = np.loadtxt(
-                    self._lines[self._reader.line_num :],
-                    [("", float if name in numeric else object) for name in self.header],
-                    comments=None,
-                    delimiter=self._delimiter.strip(" ") or None,
-                    quotechar='"',
-                    unpack=True,
-                    ndmin=1,
-                )
-        except ValueError:
-            return None
-        for cells in fields:
-            if any(map(is_total, cells)) if cells.dtype == object else not np.isfinite(cells).all():
-                return None
-        return list(fields)
+        number = float if self._mark_is_decimal or self._delimiter in ", " else np.int64
+        start = self._file.tell()
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # of no more rows
+            fields = np.loadtxt(
+                self._file.read().translate(_OTHER_MARK).split("\n") if commas else self._file,
+                [("", number if name in numeric else object) for name in self.header],
+                comments=None,
+                delimiter=self._delimiter.strip(" ") or None,
+                quotechar='"',
+                unpack=True,
+                ndmin=1,
+            )
+            texts = [cells for cells in fields if cells.dtype == object]
+            finite = all(np.isfinite(cells).all() for cells in fields if cells.dtype != object)
+            if finite and not any(any(map(is_total, cells)) for cells in texts):
+                for cells in texts if commas else ():
+                    cells[:] = [cell.translate(_OTHER_MARK) for cell in cells]
+                return list(fields)
+        self._file.seek(start)
+        return None
 
     @property
     def line(self) -> str:
@@ -176,7 +191,8 @@ class Table:
 
         `beside` is a column of fractions, whose decimal mark does not separate thousands.
         """
-        text = self.text(name)
+        if (text := self.text(name)).isdecimal() and int(text) >= least:
+            return int(text)
         grouped = GROUPED.fullmatch(text)
         if grouped and not (beside and grouped[1] in self.text(beside)):
             text = text.replace(grouped[1], "")
@@ -197,8 +213,10 @@ class Table:
             raise self._doubt
 
     def _number(self, name: str) -> float:
-        text = ungrouped(self.text(name))
-        if (value := to_float(text)) is None:
+        text = self.text(name)
+        if self._mark_is_decimal and "." in self._marks and PLAIN.fullmatch(text):
+            return float(text)
+        if (value := to_float(text := ungrouped(text))) is None:
             raise self.error(name, "a plain number")
         if marks := {mark for mark in ".," if mark in text}:
             self._marks |= marks

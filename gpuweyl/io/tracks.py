@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import csv
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from io import StringIO
 from pathlib import Path
 from typing import Literal
@@ -15,7 +14,7 @@ import numpy as np
 
 from gpuweyl._backend.arrays import adopt, to_host
 from gpuweyl.io.picture import Pixels
-from gpuweyl.io.staging import require_replaceable, writing
+from gpuweyl.io.staging import print_rows, require_replaceable, writing
 from gpuweyl.io.table_cells import as_label
 from gpuweyl.tracking import Status, Tracks
 
@@ -75,10 +74,10 @@ def write_tracks(
             columns = [shown, *_rounded(boxes, (0, 0, 0, 0)).T, confidence, _WORDS[status]]
             columns += [] if cells is None else [cells[numbers]]
             rows = _rows(f"{frame},{_NUMBERS},%s" + ",%s" * (cells is not None), columns)
-        put(frame, (header + rows).encode(errors="backslashreplace"))
+        put(header + rows, frame)
         header = ""
 
-    with standard_output() if path is None else _file(Path(path), overwrite) as put:
+    with nullcontext(print_rows) if path is None else _file(Path(path), overwrite) as put:
         yield write
 
 
@@ -100,23 +99,9 @@ def _rows(pattern: str, columns: list[Pixels]) -> str:
 
 
 @contextmanager
-def standard_output() -> Iterator[Callable[[int | None, bytes], None]]:
-    def put(frame: int | None, rows: bytes) -> None:
-        with writing(Path("standard output"), frame):
-            if hasattr(sys.stdout, "buffer"):  # so that the rows are UTF-8 in any locale
-                sys.stdout.buffer.write(rows)
-            else:
-                sys.stdout.write(rows.decode())
-            sys.stdout.flush()
-
-    sys.stdout.flush()
-    yield put
-
-
-@contextmanager
-def _file(path: Path, overwrite: bool) -> Iterator[Callable[[int, bytes], None]]:
-    def put(frame: int, rows: bytes) -> None:
-        whole = file.tell()
+def _file(path: Path, overwrite: bool) -> Iterator[Callable[[str, int], None]]:
+    def put(text: str, frame: int) -> None:
+        rows, whole = text.encode(errors="backslashreplace"), file.tell()
         try:
             with writing(path, frame):
                 while rows:

@@ -8,15 +8,15 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
 from gpuweyl._backend.arrays import adopt, to_host
 from gpuweyl.io.picture import Pixels
-from gpuweyl.io.staging import staged, writing
+from gpuweyl.io.refusals import Refused, require_size
+from gpuweyl.io.staging import finishing, staged, writing
 from gpuweyl.io.table_headers import Schema
 from gpuweyl.io.tables import Table, open_table
 from gpuweyl.registration import Registration
@@ -80,21 +80,14 @@ def write_transforms(
                 table.writerow([*label.values(), *row.values()])
             written += 1
 
-    with staged(path, overwrite=overwrite) as draft, ExitStack() as opened:
+    with staged(path, overwrite=overwrite) as draft:
         with writing(path):
             file = draft.open("w", encoding="utf-8", errors="backslashreplace", newline="")
-        opened.callback(_abandon, file)
-        table = csv.writer(file)
-        yield write
+        with finishing(path, file, count):
+            table = csv.writer(file)
+            yield write
         if written != count:
             raise ValueError(f"{path} got {written} of its {count} frames, so it was not kept")
-        with writing(path, written - 1):
-            file.close()
-
-
-def _abandon(file: TextIO) -> None:
-    with suppress(OSError):  # closing fails again on a full disk
-        file.close()
 
 
 def _as_text(name: str) -> str:
@@ -168,6 +161,10 @@ def _registration(table: Table) -> Registration:
         sizes[ndim + 1 : 2 * ndim + 1],
         sizes[2 * ndim + 1 :],
     )
+    try:
+        require_size(*shape[::-1])
+    except Refused as error:
+        raise ValueError(f"{table.line} {error}") from None
     blocks = list(itertools.islice(_field_columns(grid), len(table.header))) if piecewise else []
     columns = [*_shift_columns(ndim), *linear, *blocks]
 

@@ -70,7 +70,7 @@ def test_bad_parts_do_not_stop_the_batch(inspect):
     Image.new("L", (2, 2)).save("parts/dot.png")
     status, out, _ = inspect("--master good/0.png gone.png parts")
     assert status == 4
-    assert "cut.png: the file is damaged" in out
+    assert "cut.png: the file is cut short or damaged" in out
     assert statuses() == {"clean.png": "passed", "spot.png": "defective"} | dict.fromkeys(
         ["gone.png", "blank.png", "cut.png", "dot.png"], "unchecked"
     )

@@ -134,7 +134,7 @@ def test_bad_inputs(run):
     assert "--min-score" in run(*MATCH, "--min-score", 80).error
     assert "--threads" in run(*MATCH, "--threads", 0).error
     os.truncate("part.png", 200)
-    assert "part.png is damaged" in run(*MATCH).error
+    assert "part.png is cut short or damaged" in run(*MATCH).error
 
 
 @pytest.mark.parametrize(

@@ -95,15 +95,19 @@ def test_volumes(run):
     )
 
 
-def test_cuda_takes_the_uploading_path(run, monkeypatch):
+def test_cuda_chunks_fit_its_memory(run, monkeypatch, spare_memory):
     sent = []
     monkeypatch.setattr(cuda, "status", lambda: cuda.Status(("Card",), "ready"))
     monkeypatch.setattr(cuda, "to_device", np.array)
     monkeypatch.setattr(
         streams, "uploaded", lambda chunks: (sent.append(len(c)) or c for c in chunks)
     )
-    assert run("register", "in.tif", "-o", "out.tif", "--device", "cuda").status == 0
-    assert sent == [3, 3, 1]
+    monkeypatch.setattr(streams, "downloading", streams.in_background)
+    assert run("register", "in.tif", "-o", "out.npy", "--device", "cuda").status == 0
+    spare_memory(8 * drifting()[0].nbytes)
+    assert run("register", "in.tif", "-o", "less.npy", "--device", "cuda").status == 0
+    assert sent == [3, 3, 1, 2, 2, 2, 1]
+    np.testing.assert_array_equal(np.load("less.npy"), np.load("out.npy"))
 
 
 @pytest.mark.parametrize(
@@ -113,7 +117,7 @@ def test_cuda_takes_the_uploading_path(run, monkeypatch):
         ("-o in.tif --force", "one of the inputs"),
         ("--shifts in.tif --force", "one of the inputs"),
         ("-o . --force", "holds one of the inputs"),
-        ("-o a.tif --plot a.tif", "that of --output"),
+        ("-o a.tif --plot a.tif", "also the --output"),
         ("-o a.png", "must end in"),
         ("-o absent/a.tif", "does not exist"),
         ("-o a.tif --reference 7", "frames 0 to 6"),

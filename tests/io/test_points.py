@@ -92,7 +92,11 @@ def test_npy(tmp_path):
     assert io.read_points(path, columns=[1, 2]).points.tolist() == POINTS
     with pytest.raises(ValueError, match="column 3"):
         io.read_points(path)
-    for array, cause in ([[1, np.nan]], "nan at"), ([{}], "of numbers"), (np.ones((0, 2)), "shape"):
+    for array, cause in (
+        ([[1, np.nan]], "nan at"),
+        ([{}], "dtype object"),
+        (np.ones((0, 2)), "shape"),
+    ):
         np.save(path, array)
         with pytest.raises(ValueError, match=cause):
             io.read_points(path)

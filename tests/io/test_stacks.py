@@ -254,7 +254,7 @@ def test_folder(tmp_path):
     with pytest.raises(ValueError, match=r"f3\.png \(frame 2\) is 15 wide"):
         read("in")
     cut(folder / "f3.png", 200)
-    with pytest.raises(ValueError, match=r"frame 2: in.f3\.png is damaged"):
+    with pytest.raises(ValueError, match=r"frame 2: in.f3\.png is cut short"):
         read("in")
 
 

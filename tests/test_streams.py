@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gpuweyl._backend import streams
+from gpuweyl._backend import cuda, streams
 
 
 def test_the_next_item_is_made_while_one_is_in_use():
@@ -116,6 +116,16 @@ def test_downloads(monkeypatch):
         for value in 1, 2:
             send(sys.modules["cupy"].empty(2, int) + value)
     assert log == [[1, 1], [2, 2]]
+
+
+def test_there_and_back_on_a_gpu():
+    if not cuda.status().devices:
+        pytest.skip("needs a GPU")
+    chunks, back = np.arange(3 * 512 * 512).reshape(3, 512, 512), []
+    with streams.downloading(lambda pinned: back.append(pinned.copy())) as send:
+        for array in streams.uploaded(chunks):
+            send((array + 1).T)
+    np.testing.assert_array_equal(back, chunks.transpose(0, 2, 1) + 1)
 
 
 def test_the_double_has_cupys_names():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -15,6 +17,10 @@ __all__ = ["main"]
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status. An error is one line on stderr."""
+    if arguments is None:  # the process is ours
+        # Going over the imported modules for garbage would take a fifth of a small job's time.
+        gc.set_threshold(2000, 100, 100)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # in any locale
     for chatty in ("imagecodecs", "tifffile", "PIL", "matplotlib"):

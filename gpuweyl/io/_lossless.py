@@ -15,7 +15,8 @@ def as_png(pixels: Pixels) -> bytes:
     png = imagecodecs.PNG
     # Searching for repeats or for each row's best filter takes far longer, and gains little.
     options = {"level": 1, "strategy": png.STRATEGY.RLE, "filter": png.FILTER.UP}
-    return bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels), **options))
+    rows = pixels.ravel().reshape(pixels.shape)  # it checks the strides even of axes of length 1
+    return bytes(imagecodecs.png_encode(rows, **options))
 
 
 def save(path: Path, pixels: Pixels, mask: Pixels | None = None) -> None:

@@ -73,7 +73,10 @@ class NpyFrames(Frames):
 
 @contextmanager
 def writer(path: Path, like: Frames, layout: Layout) -> Iterator[Callable[[int, Pixels], None]]:
-    if layout.time > layout.axes.index("Y"):
+    # Planes of colour are a way to store a TIFF, and would not be known for colour again.
+    if layout.time > layout.axes.index("Y") or (
+        layout.is_colour and not isinstance(like, NpyFrames)
+    ):
         layout = layout.usual()
     header = {"descr": like.dtype.str, "fortran_order": False, "shape": layout.shape}
     with path.open("wb") as file:

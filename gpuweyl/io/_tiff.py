@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffFrame, TiffPage
+from tifffile import (
+    COMPRESSION,
+    EXTRASAMPLE,
+    PHOTOMETRIC,
+    TiffFile,
+    TiffFrame,
+    TiffPage,
+    TiffPageSeries,
+)
 
 from gpuweyl.io.picture import Picture, Pixels, assemble
-from gpuweyl.io.refusals import Refused, SeveralPictures, require_size
+from gpuweyl.io.refusals import Refused, SeveralPictures, TooLarge, require_size
 
 _CHANNELS: dict[int, int] = {
     PHOTOMETRIC.MINISWHITE: 1,
@@ -24,6 +33,7 @@ _CHANNELS: dict[int, int] = {
 }
 _AS_STORED = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
 _MOST_EXTRA_CHANNELS = 4
+_MOST_PLANES = 10_000_000
 
 
 def decode(file: BinaryIO, all_bands: bool) -> Picture:
@@ -93,6 +103,18 @@ def require_readable(page: TiffPage) -> None:
         raise Refused("has an unusual sample format; save it with 8, 16 or 32 bits per value")
 
 
+def series_of(tiff: TiffFile) -> list[TiffPageSeries]:
+    """tifffile makes room for all that an OME description declares, so that is checked first."""
+    for image in re.split(r"<(?:\w+:)?Pixels\b", tiff.ome_metadata or "")[1:]:
+        found = re.findall(r"""\b(Size[XYZCT]|PlaneCount)\s*=\s*["'](\d+)""", image)
+        sizes = dict(sorted((name, int(size)) for name, size in found))  # each name's largest
+        require_size(sizes.get("SizeY", 1), sizes.get("SizeX", 1))
+        planes = math.prod(sizes.get(f"Size{axis}", 1) for axis in "ZCT")
+        if max(planes, sizes.get("PlaneCount", 1)) > _MOST_PLANES:
+            raise TooLarge(f"{_MOST_PLANES:,} planes")
+    return tiff.series
+
+
 def _imagej_count(tiff: TiffFile) -> int:
     """ImageJ lists only the first page of a large stack."""
     return int((tiff.imagej_metadata or {}).get("images", 1))
@@ -103,7 +125,8 @@ def _are_bands(tiff: TiffFile, pages: list[TiffPage]) -> bool:
     kinds = {(page.shape, page.dtype, page.photometric) for page in pages}
     if kinds != {(pages[0].shape[:2], pages[0].dtype, PHOTOMETRIC.MINISBLACK)}:
         return False
-    return tiff.series[0].ndim <= 3 and "T" not in tiff.series[0].axes
+    series = series_of(tiff)[0]
+    return series.ndim <= 3 and "T" not in series.axes
 
 
 def _layout(page: TiffPage, all_bands: bool) -> tuple[int, int | None]:

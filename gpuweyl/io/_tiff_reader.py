@@ -181,7 +181,7 @@ def _only_series(tiff: TiffFile) -> TiffPageSeries | None:
         return None
     series = [
         one
-        for one in tiff.series
+        for one in _tiff.series_of(tiff)
         if not one.keyframe.is_reduced and one.keyframe.imagewidth >= first.imagewidth
     ]
     if len(series) == 1 and (series[0].kind == "ome" or len(series[0]) >= len(tiff.pages)):

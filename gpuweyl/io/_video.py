@@ -17,9 +17,10 @@ from gpuweyl.io._video_decoder import as_fraction, decode, opened, rate_of
 from gpuweyl.io.frames import Frame, Frames
 from gpuweyl.io.layout import Layout, describe
 from gpuweyl.io.picture import Pixels
-from gpuweyl.io.refusals import CutShort, Refused, explained
+from gpuweyl.io.refusals import CutShort, Refused, Unreadable, explained
 
 _MOST_THREADS = 8  # each holds a frame and its references
+_TOO_LARGE = "over the limit for video, about 260,000,000 pixels"
 _PLANAR = ("yuv", "nv12", "nv21", "nv16", "nv24")
 
 
@@ -33,8 +34,14 @@ class VideoFrames(Frames):
             self.time_base = as_fraction(stream.time_base or 1 / self.rate)
             seconds = (container.duration or 0) / av.time_base
             self._declared = stream.frames or round(seconds * self.rate) or None
-        with closing(decode(path)) as frames:
-            first = next(frames)
+            sized = stream.codec_context.width > 0  # FFmpeg forgets a size over its limit
+        try:
+            with closing(decode(path)) as frames:
+                first = next(frames)
+        except Unreadable:
+            if sized:
+                raise
+            raise Refused(f"is damaged, or declares frames {_TOO_LARGE}") from None
         depth = max(component.bits for component in first.format.components)
         grey = first.format.name.startswith(("gray", "ya", "mono"))
         self.bits = 8 if depth <= 8 else depth if grey and depth in (10, 12) else 16

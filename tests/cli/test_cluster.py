@@ -160,12 +160,22 @@ def test_refusals_write_nothing(run, words, cause):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_device(run, monkeypatch):
+def test_without_cuda(run, monkeypatch):
     monkeypatch.setattr(cuda, "status", lambda: cuda.Status((), "no driver"))
     assert "no driver" in run("in.csv", "--device", "cuda").error
-    moved = []
-    monkeypatch.setattr(cuda, "status", lambda: cuda.Status(("Card",), "ready"))
-    monkeypatch.setattr(cuda, "to_device", lambda host: moved.append(host.shape) or host)
-    for source in "in.csv", "in.png":
-        assert run(source) == run(source, "--device", "cuda")
-    assert moved == [POINTS.shape, WHITE.shape]
+
+
+@pytest.mark.parametrize("words", ["in.csv -n 3", "in.png"])
+@pytest.mark.usefixtures("cuda")
+def test_cuda_gives_the_same(run, monkeypatch, words):
+    moved, to_device = [], cuda.to_device
+    monkeypatch.setattr(cuda, "to_device", lambda host: moved.append(host.shape) or to_device(host))
+    assert run(*words.split()) == run(*words.split(), "--device", "cuda")
+    assert moved == [WHITE.shape if words == "in.png" else POINTS.shape]
+
+
+def test_the_graph_of_many_dimensions_is_of_neighbours(run):
+    np.save("wide.npy", np.hstack([POINTS, _rng.random((240, 8)) / 9]))
+    status, out, err = run("wide.npy", "--show", "graph", "--plot", "plot.png")
+    assert (status, "by ncut" in err) == (0, True)
+    assert out.split()[1:] == list(map(str, TRUTH))

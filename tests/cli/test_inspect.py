@@ -207,3 +207,12 @@ def test_masters_that_a_shell_expanded(clear, line, tmp_path, monkeypatch):
         assert not clear
     else:
         assert clear
+
+
+def test_cuda_reports_the_same(inspect, cuda):
+    reports = []
+    for device in "cpu", "cuda":
+        assert inspect(f"--master good/0.png parts -f --device {device}").status == 3
+        assert whole("out")["device"] == device
+        reports.append([[row[key] for key in ("status", "x", "y", "area")] for row in rows("out")])
+    assert reports[0] == reports[1]

@@ -265,3 +265,21 @@ def test_grey_keeps_white_and_dtype(dtype):
     assert picture.grey().pixels.dtype == dtype
     assert_allclose(picture.grey().pixels, [[white, 30]], rtol=1e-6)
     assert not Picture(picture.pixels[:, :1], None, 8).has_colour()
+
+
+@pytest.mark.parametrize("tile", [None, (16, 16)])
+@pytest.mark.parametrize("dtype", ["u1", ">u2", "<i2", ">f4"])
+@pytest.mark.parametrize("shape", [(21, 35), (21, 35, 3)])
+def test_lzw(tiff, shape, dtype, tile):
+    data = noise(*shape).astype(dtype)
+    colour = "rgb" if len(shape) == 3 else "minisblack"
+    path = tiff(data, photometric=colour, compression="lzw", predictor=True, tile=tile)
+    assert_reads_as(path, data.astype(data.dtype.newbyteorder("=")))
+
+
+def test_npy(tmp_path):
+    np.save(path := tmp_path / "a.npy", np.asfortranarray(noise(5, 7, 3), ">u2"))
+    assert_reads_as(path, noise(5, 7, 3).astype(np.uint16))
+    np.save(path, noise(5, 7, 6))
+    refusal(path, r"shape \(5, 7, 6\)")
+    assert_array_equal(read_picture(path, all_bands=True).pixels, noise(5, 7, 6))

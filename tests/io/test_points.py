@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -125,3 +127,27 @@ def test_label_images_are_exact(tmp_path):
         with pytest.raises(ValueError, match=r"cannot hold .* \.tif"):
             io.write_labels(tmp_path / name, labels)
         assert not (tmp_path / name).exists()
+
+
+def test_labels_one_pixel_wide(tmp_path):
+    io.write_labels(tmp_path / "thin.png", np.arange(5)[:, None])
+    assert io.read_image(tmp_path / "thin.png").tolist() == [[0], [1], [2], [3], [4]]
+
+
+def test_decimal_commas_leave_labels_alone(read):
+    table = read("name;x;y\n" + "a, b.png;1,5;-2,25\n" * 9)
+    assert table.points.tolist() == [[1.5, -2.25]] * 9
+    assert table.identifiers == {"name": ["a, b.png"] * 9}
+    with pytest.raises(ValueError, match=r"line 11 has '1\.5'"):
+        read("x;y\n" + "1,5;2\n" * 9 + "1.5;2\n")
+
+
+def test_a_late_mark_that_may_separate_thousands(read):
+    with pytest.raises(ValueError, match=r"line 602 has '1\.234' .* to say which"):
+        read("x;y\n" + "1;2\n" * 600 + "1.234;2\n")
+
+
+def test_missing_extra_is_named(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "bs4.dammit", None)
+    with pytest.raises(ImportError, match=r"gpuweyl\[cli\]"):
+        read("1,2")

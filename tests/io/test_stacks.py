@@ -415,3 +415,26 @@ def test_disk_that_fills_up(target):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert caught.value.errno == errno.EFBIG
     assert os.listdir() == ["in.npy"]
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_a_picture_with_a_preview_is_one_frame(marked):
+    pages = [(noise(6, 7), int(marked)), (noise(12, 14), 0)]
+    with tifffile.TiffWriter("in.tif") as tiff:
+        for page, kind in pages if marked else pages[::-1]:
+            tiff.write(page, subfiletype=kind, metadata=None)
+    np.testing.assert_array_equal(read("in.tif"), [noise(12, 14)])
+
+
+def test_named_axes_keep_the_indices_of_a_palette():
+    data = noise(5, 12, 14, dtype=np.uint8)
+    save_pages("in.tif", data, colormap=noise(3, 256), metadata=None)
+    np.testing.assert_array_equal(read("in.tif"), noise(3, 256).T[data])
+    np.testing.assert_array_equal(read("in.tif", axes="TYX"), data)
+
+
+def test_planes_of_colour_come_last_in_an_array():
+    data = noise(5, 3, 12, 14)
+    tifffile.imwrite("in.tif", data, photometric="rgb", planarconfig="separate")
+    copy("in.tif", "out.npy")
+    np.testing.assert_array_equal(np.load("out.npy"), np.moveaxis(data, 1, -1))

@@ -57,3 +57,7 @@ def test_a_full_disk_leaves_whole_frames(tmp_path, monkeypatch):
             with pytest.raises(OSError, match="No space left on device at frame 1"):
                 write(1, TRACKS)
     assert (tmp_path / "out.csv").read_text().endswith("out_of_frame\n")
+
+
+def test_a_formula_behind_white_space_stays_text(tmp_path):
+    assert written(tmp_path, names=["\t=1+1", " @a", "b"])[1].endswith(",'\t=1+1")

@@ -1,22 +1,18 @@
 """`gpuweyl track` from a 1080p H.264 file to rows, in a fresh process."""
 
-import os
-import subprocess
-import sys
+import importlib.util
 import tempfile
-import time
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 import skimage.data
 
-from benchmarks.files import COMMAND
+from benchmarks import fresh
 from benchmarks.pictures import LARGE, patch
 
-TARGETS, SIDE, REACH, RATE = 200, 48, 40, 30
-LOOP = 120  # frames after which the motion repeats, so that only so many need encoding
+TARGETS, SIDE, REACH, RATE = 200, 48, 20, 30
+LOOP = 60  # frames after which the motion repeats, so that only so many need encoding
 PHOTOGRAPHS = ("astronaut", "coffee", "chelsea", "immunohistochemistry")
 
 
@@ -28,6 +24,8 @@ def offsets(count):
 
 def write_loop(path):
     """A noisy mosaic under a swaying camera, at 8 Mbit/s. Returns boxes on its first frame."""
+    import av
+
     rng, (height, width) = np.random.default_rng(0), LARGE
     tile = (width + 2 * REACH) // 4, (height + 2 * REACH) // 2
     tiles = [cv2.resize(getattr(skimage.data, name)(), tile) for name in PHOTOGRAPHS]
@@ -47,6 +45,8 @@ def write_loop(path):
 
 
 def repeat(loop, path, times):
+    import av
+
     with av.open(str(path), "w") as target:
         for turn in range(times):
             with av.open(str(loop)) as source:
@@ -61,9 +61,12 @@ def repeat(loop, path, times):
 
 
 def run(bench):
+    if not importlib.util.find_spec("av"):
+        print("Skipped: it needs av.")
+        return
     bench.row("Work", "Time, s", "Processor time, s", "Frames/s", "Peak memory, MB", "Within 3 px")
     bench.row(*["---"] * 6)
-    turns = 2 if bench.quick else 15
+    turns = 2 if bench.quick else 10
     with tempfile.TemporaryDirectory() as folder:
         loop, video, table, output, overlay = (
             Path(folder, name) for name in ("loop.mp4", "in.mp4", "in.csv", "out.csv", "out.mp4")
@@ -71,8 +74,7 @@ def run(bench):
         boxes = write_loop(loop)
         np.savetxt(table, boxes, "%d", ",")
         repeat(loop, video, turns)
-        command = [sys.executable, "-c", COMMAND, "track", video, "--boxes", table, "-o", output]
-        command += ["--force", "--device", bench.device, "--threads", str(bench.threads)]
+        command = "track", video, "--boxes", table, "-o", output, "--force"
         for label, words, count in (
             ("fast", ["--preset", "fast"], turns * LOOP),
             (
@@ -83,16 +85,10 @@ def run(bench):
             ("accurate", ["--preset", "accurate"], turns * LOOP // 5),
         ):
             for frames in 3, count:  # the first run fills the compiler's cache
-                start, processor = time.perf_counter(), sum(os.times()[2:4])
-                printed = subprocess.check_output(
-                    [*command, *words, "--stop", str(frames)], stderr=subprocess.DEVNULL
-                )
-                seconds, processor = time.perf_counter() - start, sum(os.times()[2:4]) - processor
+                done = fresh.gpuweyl(bench, *command, *words, "--stop", frames)
             found = np.loadtxt(output, delimiter=",", skiprows=1, usecols=range(2, 6))
             centres = (found[:, :2] + found[:, 2:] / 2).reshape(count, TARGETS, 2)
             truth = boxes[:, :2] + SIDE / 2 + REACH - offsets(count)[:, None]
             near = (np.linalg.norm(centres - truth, axis=-1) <= 3).mean()
-            peak = float(printed.split()[-1]) * 1024 / 1e6
-            figures = f"{seconds:.1f}", f"{processor:.1f}", f"{count / seconds:.0f}", f"{peak:.0f}"
             work = f"{TARGETS} targets, {count:,} frames of 1080p H.264, {label}"
-            bench.row(work, *figures, f"{near:.1%}")
+            bench.row(work, *done.figures(count), f"{near:.1%}")

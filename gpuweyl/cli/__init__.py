@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(app(words or ["--help"], prog_name="gpuweyl", standalone_mode=False) or 0)
     except typer.TyperException as error:
         dashed = [word for word in words if word.startswith("-") and os.path.exists(word)]
-        hint = f" If {dashed[0]} is a file's name, write ./{dashed[0]}" if dashed else ""
-        return fail(error.format_message() + hint, error.exit_code)
+        hint = f"; if {dashed[0]} is a file's name, write ./{dashed[0]}" if dashed else ""
+        return fail(error.format_message().rstrip(".") + hint, error.exit_code)
     except Exception as error:
         return fail(explain(error))

@@ -19,9 +19,8 @@ from gpuweyl.cli.cluster_input import object_pixels, picture_in
 from gpuweyl.cli.cluster_methods import choose, cluster_points
 from gpuweyl.cli.devices import DeviceOption, ThreadsOption, choose_device, moved
 from gpuweyl.cli.options import ForceOption, flag, given, option, plot_option, refusal
-from gpuweyl.cli.progress import counted
 from gpuweyl.io.labels import require_label_format
-from gpuweyl.plot.clusters_labels import tally
+from gpuweyl.plot.clusters_labels import counted, tally
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -16,9 +16,10 @@ from gpuweyl.cli import inspect_files, outputs
 from gpuweyl.cli.devices import DeviceOption, ThreadsOption
 from gpuweyl.cli.inspect_job import Job
 from gpuweyl.cli.options import given, option, refusal
-from gpuweyl.cli.progress import Interrupted, counted, metered
+from gpuweyl.cli.progress import Interrupted, metered
 from gpuweyl.inspection.inspector import MIN_AREA
 from gpuweyl.io.reports import Record, earlier_report
+from gpuweyl.plot.clusters_labels import counted
 
 # Errors have 1 and 2, as in every command.
 _DEFECTIVE, _UNCHECKED = 3, 4

@@ -17,8 +17,8 @@ from gpuweyl._backend.arrays import to_host
 from gpuweyl.cli import masks, outputs, values
 from gpuweyl.cli.devices import DeviceOption, ThreadsOption, choose_device, moved
 from gpuweyl.cli.options import option, plot_option, refusal
-from gpuweyl.cli.progress import counted
 from gpuweyl.io.layout import describe
+from gpuweyl.plot.clusters_labels import counted
 
 if TYPE_CHECKING:
     from gpuweyl.discrepancy.match import Match

@@ -19,10 +19,6 @@ class Interrupted(typer.TyperException):
     exit_code = 130
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 class Meter:
     """A bar on stderr if that is a terminal. It leaves nothing behind.
 

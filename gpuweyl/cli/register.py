@@ -12,9 +12,9 @@ import gpuweyl as gw
 from gpuweyl.cli import outputs, values
 from gpuweyl.cli.devices import DeviceOption, ThreadsOption
 from gpuweyl.cli.options import ForceOption, given, option, plot_option, refusal
-from gpuweyl.cli.progress import counted
 from gpuweyl.cli.stack_job import Job
 from gpuweyl.io.stacks import names_folder
+from gpuweyl.plot.clusters_labels import counted
 
 _MOST_LISTED = 10
 

@@ -16,12 +16,12 @@ from gpuweyl.approximation.values import distinct_values
 from gpuweyl.cli import outputs, segment_files
 from gpuweyl.cli.devices import DeviceOption, ThreadsOption, choose_device, moved
 from gpuweyl.cli.options import ForceOption, flag, given, option, plot_option, refusal
-from gpuweyl.cli.progress import counted
 from gpuweyl.cli.segment_methods import CLUSTERINGS, Method, averaged, choose, sequence
 from gpuweyl.io.labels import require_label_format
 from gpuweyl.io.layout import describe
 from gpuweyl.io.picture import Pixels
 from gpuweyl.io.staging import staged, writing
+from gpuweyl.plot.clusters_labels import counted
 
 _SHORTEST_CURVE = 32  # of optimal levels, each of which costs a pass over the values
 _PLOTTED = 1000

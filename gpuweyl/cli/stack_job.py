@@ -18,10 +18,11 @@ from gpuweyl._backend.arrays import Array, Shape, place_of, to_host
 from gpuweyl.cli.devices import Device, DeviceChoice, choose_device, moved
 from gpuweyl.cli.masks import both
 from gpuweyl.cli.options import refusal
-from gpuweyl.cli.progress import Meter, counted, metered
+from gpuweyl.cli.progress import Meter, metered
 from gpuweyl.cli.stack_pictures import read_mask, read_reference, with_channels
 from gpuweyl.io.layout import describe
 from gpuweyl.io.staging import staged, writing
+from gpuweyl.plot.clusters_labels import counted
 from gpuweyl.registration import build_reference, sample_indices
 
 # Values in a chunk: enough to repay a call's set-up. About five chunks are in memory at once.

@@ -13,8 +13,9 @@ from gpuweyl import io
 from gpuweyl.cli import errors, track_files, values
 from gpuweyl.cli.devices import DeviceOption, ThreadsOption, choose_device
 from gpuweyl.cli.options import ForceOption, option, refusal
-from gpuweyl.cli.progress import Interrupted, counted
+from gpuweyl.cli.progress import Interrupted
 from gpuweyl.cli.track_job import Job, Settings
+from gpuweyl.plot.clusters_labels import counted
 from gpuweyl.plot.targets import tally
 
 

@@ -19,9 +19,10 @@ from gpuweyl import io
 from gpuweyl._backend import streams
 from gpuweyl._backend.arrays import Array
 from gpuweyl.cli.devices import DeviceChoice, choose_device
-from gpuweyl.cli.progress import counted, metered
+from gpuweyl.cli.progress import metered
 from gpuweyl.cli.track_files import Files
 from gpuweyl.io.picture import Pixels
+from gpuweyl.plot.clusters_labels import counted
 from gpuweyl.plot.overlays import Overlay
 from gpuweyl.plot.targets import on_host
 

@@ -43,6 +43,9 @@ class RawArray:
                 slab = np.empty((min(step, runs - run), count, length), self.dtype)
                 self._fill(slab, run, 0)
                 stored[run : run + step] = slab[:, indices]
+        elif list(indices) == list(range(indices[0], indices[0] + len(indices))):
+            for run in range(runs):
+                self._fill(stored[run], run, indices[0])
         else:
             for run, place in np.ndindex(runs, len(indices)):
                 self._fill(stored[run, place], run, indices[place])

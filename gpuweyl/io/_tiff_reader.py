@@ -61,7 +61,10 @@ class TiffFrames(Frames):
         )
 
         self.dtype, self.bits = np.dtype(first.dtype).newbyteorder("="), first.bitspersample
-        self.has_alpha = first.extrasamples[-1:] not in ((), (EXTRASAMPLE.UNSPECIFIED,))
+        self.has_alpha = not axes and first.extrasamples[-1:] not in (
+            (),
+            (EXTRASAMPLE.UNSPECIFIED,),
+        )
         self.converted, self._array = not axes and self._needs_converting(), None
         if self.converted:
             picture = self._picture(0)
@@ -91,8 +94,10 @@ class TiffFrames(Frames):
         if self.converted:
             frames = np.empty((len(indices), *self.shape[1:]), self.dtype)
             for frame, index in zip(frames, indices, strict=True):
-                # Each page has a palette of its own, and a grey one gives one channel.
-                np.copyto(np.atleast_3d(frame), np.atleast_3d(self._picture(index).pixels), "no")
+                pixels = self._picture(index).pixels  # whose palette may be of another kind
+                if pixels.ndim > frame.ndim or pixels.dtype != frame.dtype:
+                    raise Refused(f"changes its kind of palette at frame {index}; save it as RGB")
+                np.atleast_3d(frame)[...] = np.atleast_3d(pixels)
             return frames
         if self._array is not None:
             return self._array.read(indices)

@@ -16,11 +16,12 @@ from gpuweyl._backend.threads import get_num_threads
 from gpuweyl.io._video_decoder import as_fraction, decode, opened, rate_of
 from gpuweyl.io.frames import Frame, Frames
 from gpuweyl.io.layout import Layout, describe
-from gpuweyl.io.picture import Pixels
+from gpuweyl.io.picture import Pixels, upright
 from gpuweyl.io.refusals import CutShort, Refused, Unreadable, explained
 
 _MOST_THREADS = 8  # each holds a frame and its references
 _TOO_LARGE = "over the limit for video, about 260,000,000 pixels"
+_ORIENTATIONS = (1, 8, 3, 6)  # EXIF's, for each number of quarter turns counter-clockwise
 _PLANAR = ("yuv", "nv12", "nv21", "nv16", "nv24")
 
 
@@ -130,11 +131,7 @@ class VideoFrames(Frames):
         return self._upright(rows[:, : frame.width])
 
     def _upright(self, stored: Pixels) -> Pixels:
-        if not self._turns:
-            return stored
-        # With a pixel's channels as one item, NumPy copies several times faster.
-        pixels = stored.view(f"V{3 * stored.itemsize}") if stored.ndim == 3 else stored
-        return np.ascontiguousarray(np.rot90(pixels, self._turns)).view(stored.dtype)
+        return upright(stored, _ORIENTATIONS[self._turns % 4]) if self._turns else stored
 
 
 def array_format(grey: bool, bits: int) -> str:

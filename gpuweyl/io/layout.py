@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -72,31 +73,31 @@ class Layout:
         require_size(*layout.spatial[::-1], layout.channels)
         return layout
 
-    @property
+    @cached_property
     def time(self) -> int:
         return self.axes.index("T")
 
-    @property
+    @cached_property
     def count(self) -> int:
         return self.shape[self.time]
 
-    @property
+    @cached_property
     def spatial(self) -> Shape:
         return tuple(self.shape[self.axes.index(axis)] for axis in "ZYX" if axis in self.axes)
 
-    @property
+    @cached_property
     def channels(self) -> int:
         return math.prod(self.shape) // (self.count * math.prod(self.spatial))
 
-    @property
+    @cached_property
     def frame_shape(self) -> Shape:
         return self.spatial + (self.channels,) * (self.channels > 1)
 
-    @property
+    @cached_property
     def is_colour(self) -> bool:
         return "S" in self.axes and self.shape[self.axes.index("S")] == self.channels in (3, 4)
 
-    @property
+    @cached_property
     def runs(self) -> tuple[int, int]:
         """How many runs of neighbouring values hold a frame in the file, and their length."""
         return math.prod(self.shape[: self.time]), math.prod(self.shape[self.time + 1 :])
@@ -115,17 +116,20 @@ class Layout:
 
     def to_frames(self, stored: Pixels) -> Pixels:
         """Some frames' values, in the file's order, as `(n, *frame_shape)`."""
-        stored = stored.reshape(self._open_shape())
-        return stored.transpose(self._order()).reshape(-1, *self.frame_shape)
+        return (
+            stored.reshape(self._open_shape).transpose(self._order).reshape(-1, *self.frame_shape)
+        )
 
     def to_stored(self, frames: Pixels) -> Pixels:
         """The inverse of `to_frames`."""
-        shape, order = self._open_shape(), self._order()
-        return frames.reshape([shape[i] for i in order]).transpose(np.argsort(order))
+        shape, order = self._open_shape, self._order
+        return frames.reshape([shape[i] for i in order]).transpose(np.array(order).argsort())
 
+    @cached_property
     def _open_shape(self) -> Shape:
         return (*self.shape[: self.time], -1, *self.shape[self.time + 1 :])
 
+    @cached_property
     def _order(self) -> list[int]:
         return sorted(range(len(self.axes)), key=lambda i: "TZYXCS-".index(self.axes[i]))
 

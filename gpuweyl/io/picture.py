@@ -61,13 +61,14 @@ def assemble(colour: Pixels, alpha: Pixels | None, bits: int, orientation: objec
     """An upright picture from `(H, W, channels)` values in the order they were stored."""
     mask = None
     if alpha is not None:
+        alpha = np.ascontiguousarray(alpha)
         opaque = (alpha > 0) & (alpha >= alpha.max() / 2)
-        mask = None if opaque.all() else _upright(opaque, orientation)
+        mask = None if opaque.all() else upright(opaque, orientation)
     pixels = colour[..., 0] if colour.shape[2] == 1 else colour
-    return Picture(_upright(pixels, orientation), mask, bits)
+    return Picture(upright(pixels, orientation), mask, bits)
 
 
-def _upright(stored: Pixels, orientation: object) -> Pixels:
+def upright(stored: Pixels, orientation: object) -> Pixels:
     """Undo an EXIF orientation. Values outside 1 to 8 are common and mean upright."""
     if orientation in (5, 6, 7, 8):
         stored = stored.swapaxes(0, 1)
@@ -75,4 +76,8 @@ def _upright(stored: Pixels, orientation: object) -> Pixels:
         stored = stored[:, ::-1]
     if orientation in (3, 4, 7, 8):
         stored = stored[::-1]
+    if stored.ndim == 3 and stored.strides[2] == stored.itemsize:
+        # With a pixel's channels as one item, NumPy copies several times faster.
+        whole = stored.view(f"V{stored.shape[2] * stored.itemsize}")
+        stored = np.ascontiguousarray(whole).view(stored.dtype)
     return np.require(stored, stored.dtype.newbyteorder("="), ["C", "W"])

@@ -184,6 +184,8 @@ def _rows(record: Record) -> list[Record]:
 
 def _printable(text: str) -> str:
     """With escapes for control characters, and for bytes of a name that are not UTF-8."""
+    if text.isprintable():
+        return text
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
 
 

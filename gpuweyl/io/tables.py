@@ -96,12 +96,12 @@ class Table:
         return lines
 
     def _rows(self, lines: Iterable[str]) -> Any:
-        tidied = (tidy(line, self._delimiter) for line in lines)
+        tidied = map(tidy, lines, itertools.repeat(self._delimiter))
         return csv.reader(tidied, delimiter=self._delimiter, skipinitialspace=True)
 
     def next_row(self) -> bool:
         for cells in self._reader:
-            self._cells = [cell.strip() for cell in cells]
+            self._cells = list(map(str.strip, cells))
             if not any(self._cells) or is_comment(self._cells, self._delimiter):
                 continue
             if any(self._cells[len(self.header) :]):
@@ -184,7 +184,7 @@ class Table:
         return plain_label(self.text(name)) if name in self._columns else ""
 
     def numbers(self, names: Iterable[str]) -> list[float]:
-        return [self._number(name) for name in names]
+        return list(map(self._number, names))
 
     def count(self, name: str, least: int = 1, *, beside: str | None = None) -> int:
         """A whole number, perhaps as 1,024 or 1024.00 or 1.024E+03.

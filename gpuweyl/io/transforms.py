@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import csv
-import functools
 import itertools
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -72,13 +73,16 @@ def write_transforms(
 
     def write(result: Registration) -> None:
         nonlocal written
-        for row in _rows(result, count, linear):
-            label = {"frame": written} | ({"file": _as_text(names[written])} if names else {})
-            with writing(path, written):
-                if not written:
-                    table.writerow([*label, *row])
-                table.writerow([*label.values(), *row.values()])
-            written += 1
+        columns = _columns(result, count, linear)
+        frames = range(written, written + len(columns["ok"]))
+        labels: dict[str, Sequence[object]] = {"frame": frames}
+        if names:
+            labels["file"] = [_as_text(names[frame]) for frame in frames]
+        with writing(path, written):
+            if frames and not written:
+                table.writerow([*labels, *columns])
+            table.writerows(zip(*labels.values(), *columns.values(), strict=True))
+        written = frames.stop
 
     with staged(path, overwrite=overwrite) as draft:
         with writing(path):
@@ -95,7 +99,7 @@ def _as_text(name: str) -> str:
     return name if name[:1].isalnum() else "./" + name
 
 
-def _rows(result: Registration, count: int, linear: bool) -> Iterator[dict[str, object]]:
+def _columns(result: Registration, count: int, linear: bool) -> dict[str, list[Any]]:
     ndim = len(result.shape)
     arrays = adopt(
         shift=result.shift,
@@ -104,31 +108,29 @@ def _rows(result: Registration, count: int, linear: bool) -> Iterator[dict[str, 
         distance=result.distance,
         field=result.field,
     )[1]
-    shift, matrix, ok, distance = (to_host(array) for array in arrays[:4])
+    shift, matrix, ok, distance = (to_host(one) for one in arrays[:4])
     field = None if result.field is None else to_host(arrays[4])
     if ok.ndim > 1:
         raise ValueError(f"result has the batch shape {ok.shape}; pass one axis of frames")
     if not linear and (matrix[..., :ndim, :ndim] != np.eye(ndim)).any():
         raise ValueError("result does more than shift; pass linear=True")
-    sizes = dict(
-        zip(_size_columns(ndim), (count, *result.moving_shape, *result.shape), strict=True)
-    )
-    blocks = [] if field is None else list(_field_columns(field.shape[-3:-1]))
-    for i in np.ndindex(ok.shape):
-        row: dict[str, object] = dict(
-            zip(_shift_columns(ndim), (shift[i] + 0.0).tolist(), strict=True)
-        )
-        row |= {
-            "ok": int(ok[i]),
-            "distance": float(distance[i]) if np.isfinite(distance[i]) else "",
-        }
-        if linear and ndim == 2:
-            row |= zip(_LINEAR, matrix[i][:2, :2].ravel().tolist(), strict=True)
-        row |= sizes
-        if field is not None:
-            row |= zip(_GRID, field.shape[-3:-1], strict=True)
-            row |= zip(blocks, field[i].ravel().tolist(), strict=True)
-        yield row
+
+    def named(titles: Iterable[str], values: Pixels) -> dict[str, list[Any]]:
+        listed = list(titles)
+        return dict(zip(listed, values.reshape(ok.size, len(listed)).T.tolist(), strict=True))
+
+    def repeated(titles: Iterable[str], values: Sequence[int]) -> dict[str, list[Any]]:
+        return {title: [str(size)] * ok.size for title, size in zip(titles, values, strict=True)}
+
+    columns = named(_shift_columns(ndim), shift + 0.0) | named(["ok"], ok.astype(int))
+    columns["distance"] = [x if math.isfinite(x) else "" for x in distance.ravel().tolist()]
+    if linear and ndim == 2:
+        columns |= named(_LINEAR, matrix[..., :2, :2])
+    columns |= repeated(_size_columns(ndim), (count, *result.moving_shape, *result.shape))
+    if field is not None:
+        grid = field.shape[-3:-1]
+        columns |= repeated(_GRID, grid) | named(_field_columns(grid), field)
+    return columns
 
 
 def read_transforms(path: str | os.PathLike[str]) -> Registration:
@@ -147,53 +149,22 @@ def read_transforms(path: str | os.PathLike[str]) -> Registration:
 
 
 def _registration(table: Table) -> Registration:
-    whole = functools.partial(table.count, beside="shift_x")
     ndim = 3 if {"shift_z", "depth"} & set(table.header) else 2
     linear = _LINEAR if set(_LINEAR) & set(table.header) else ()
     piecewise = any(name.startswith("field_") for name in table.header)
     size_columns = _size_columns(ndim) + list(_GRID * piecewise)
     if not table.next_row():
         raise ValueError("there are no rows under the header")
-    sizes = [whole(name) for name in size_columns]
-    count, moving, shape, grid = (
-        sizes[0],
-        sizes[1 : ndim + 1],
-        sizes[ndim + 1 : 2 * ndim + 1],
-        sizes[2 * ndim + 1 :],
-    )
+    sizes = {name: table.count(name, beside="shift_x") for name in size_columns}
+    count, *sides = sizes.values()
+    moving, shape, grid = sides[:ndim], sides[ndim : 2 * ndim], sides[2 * ndim :]
     try:
         require_size(*shape[::-1])
     except Refused as error:
         raise ValueError(f"{table.line} {error}") from None
     blocks = list(itertools.islice(_field_columns(grid), len(table.header))) if piecewise else []
-    columns = [*_shift_columns(ndim), *linear, *blocks]
-
-    rows: dict[int, Pixels] = {}
-    more = True
-    while more:
-        frame = whole("frame", 0)
-        if frame >= count or frame in rows:
-            raise table.error("frame", f"each of 0 to {count - 1} once")
-        for name, size in zip(size_columns, sizes, strict=True):
-            if whole(name) != size:
-                raise table.error(name, f"{size}, as in the first row")
-        values = table.numbers(columns)
-        for name, value, *sides in zip(columns, values, moving, shape, strict=False):
-            if abs(value) > 2 * sum(sides):  # what a lost decimal point leaves
-                raise table.error(name, "a shift that keeps the frame in sight")
-        known = "distance" in table.header and table.text("distance")
-        distance = table.numbers(["distance"]) if known else [math.nan]
-        rows[frame] = np.array(
-            ["ok" not in table.header or table.flag("ok", beside="shift_x"), *distance, *values]
-        )
-        more = table.next_row()
-    if len(rows) < count:
-        missing = next(frame for frame in range(count) if frame not in rows)
-        raise ValueError(
-            f"frame {missing} is missing; there are rows for {len(rows)} of {count} frames"
-        )
-
-    saved = np.stack([rows.pop(frame) for frame in range(count)])
+    reach = [2 * sum(pair) for pair in zip(moving, shape, strict=True)]
+    saved = _read_rows(table, sizes, [*_shift_columns(ndim), *linear, *blocks], reach)
     ok, distances, shift, entries, field = np.split(
         saved, np.cumsum([1, 1, ndim, len(linear)]), axis=1
     )
@@ -210,3 +181,32 @@ def _registration(table: Table) -> Registration:
         ok=ok[:, 0] != 0,
         distance=distances[:, 0],
     )
+
+
+def _read_rows(table: Table, sizes: dict[str, int], columns: list[str], reach: list[int]) -> Pixels:
+    """From the present row on: each frame's ok, distance and `columns`, in the frames' order."""
+    count, spelt = sizes["frames"], {name: table.text(name) for name in sizes}
+    has_ok, has_distance = "ok" in table.header, "distance" in table.header
+    places, values, more = dict[int, int](), array("d"), True
+    while more:
+        frame = table.count("frame", 0, beside="shift_x")
+        if frame >= count or frame in places:
+            raise table.error("frame", f"each of 0 to {count - 1} once")
+        places[frame] = len(places)
+        for name, text in spelt.items():
+            if table.text(name) != text and table.count(name, beside="shift_x") != sizes[name]:
+                raise table.error(name, f"{sizes[name]}, as in the first row")
+        numbers = table.numbers(columns)
+        for name, shift, most in zip(columns, numbers, reach, strict=False):
+            if abs(shift) > most:  # what a lost decimal point leaves
+                raise table.error(name, "a shift that keeps the frame in sight")
+        known = has_distance and table.text("distance")
+        distance = table.numbers(["distance"]) if known else [math.nan]
+        values.fromlist([not has_ok or table.flag("ok", beside="shift_x"), *distance, *numbers])
+        more = table.next_row()
+    if len(places) < count:
+        missing = next(frame for frame in range(count) if frame not in places)
+        raise ValueError(
+            f"frame {missing} is missing; there are rows for {len(places)} of {count} frames"
+        )
+    return np.reshape(values, (count, -1))[[places[frame] for frame in range(count)]]

@@ -75,6 +75,12 @@ def test_alpha_in_a_stack_is_moved_but_not_followed(run):
     assert run("track", "alpha.tif", *BOX).out == run("track", "clean.npy", *BOX).out
 
 
+def test_four_frames_that_were_saved_as_colour_and_alpha(run):
+    tifffile.imwrite("four.tif", FRAMES[:4], photometric="rgb", planarconfig="separate")
+    assert "--axes" in run("register", "four.tif", "-o", "out.tif").error
+    assert_allclose(shifts(run, "four.tif", "--axes", "TYX", "--reference", 0), DRIFT[:4], atol=0.1)
+
+
 @pytest.mark.parametrize("name", ["cut.png", "cut.tif"])
 def test_what_is_transparent_in_a_reference_is_left_out(run, name):
     np.save("frames.npy", frames := FRAMES * np.uint16(200))

@@ -6,8 +6,9 @@ import csv
 import itertools
 import re
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from gpuweyl.io.table_cells import is_number
 
@@ -50,13 +51,15 @@ def is_comment(cells: list[str], delimiter: str) -> bool:
     return cells[0].startswith(("#", "```")) and not any(map(is_number, cells))
 
 
-def tidy(line: str, delimiter: str) -> str:
-    return " ".join(line.split()) + "\n" if delimiter == " " else line
+def rows_of(lines: Iterable[str], delimiter: str) -> Any:
+    """A CSV reader, for which any run of white space is one space."""
+    if delimiter == " ":
+        lines = (" ".join(line.split()) + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
 def split(line: str, delimiter: str) -> list[str]:
-    reader = csv.reader([tidy(line, delimiter)], delimiter=delimiter, skipinitialspace=True)
-    return [cell.strip() for cell in next(reader, [])]
+    return [cell.strip() for cell in next(rows_of([line], delimiter), [])]
 
 
 def column_name(cell: str, schema: Schema) -> str:

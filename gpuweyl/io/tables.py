@@ -24,7 +24,7 @@ from gpuweyl.io.table_headers import (
     find_first_row,
     find_header,
     is_comment,
-    tidy,
+    rows_of,
 )
 
 # Latin-1 takes any bytes, so that a label in another code page cannot make the numbers unreadable.
@@ -79,7 +79,7 @@ class Table:
         self._width = "the header" if named else "the first row"
         for _ in range(self._above):
             file.readline()
-        self._reader = self._rows(iter(file.readline, ""))
+        self._reader = rows_of(iter(file.readline, ""), self._delimiter)
         self._columns = {name: index for index, name in enumerate(self.header)}
         self._repeated = {
             name for index, name in enumerate(self.header) if self._columns[name] != index
@@ -94,10 +94,6 @@ class Table:
         lines = list(itertools.islice(self._file, count))
         self._file.seek(start)
         return lines
-
-    def _rows(self, lines: Iterable[str]) -> Any:
-        tidied = map(tidy, lines, itertools.repeat(self._delimiter))
-        return csv.reader(tidied, delimiter=self._delimiter, skipinitialspace=True)
 
     def next_row(self) -> bool:
         for cells in self._reader:
@@ -114,7 +110,7 @@ class Table:
 
     def preview(self) -> list[list[str]]:
         """For each column, its filled cells in the first rows. No row is used up."""
-        rows = self._rows(self._peek(_FIRST_ROWS))
+        rows = rows_of(self._peek(_FIRST_ROWS), self._delimiter)
         rows = [row for row in rows if row and not is_comment(row, self._delimiter)]
         columns = list(itertools.zip_longest(self.header, *rows, fillvalue=""))[: len(self.header)]
         return [list(filter(None, map(str.strip, column[1:]))) for column in columns]

@@ -31,7 +31,7 @@ def run(bench):
         "Work", "Time, s", "Processor time, s", "Frames/s", "Peak memory, MB", "Worst error, px"
     )
     bench.row(*["---"] * 6)
-    count = 300 if bench.quick else 2000
+    count = 300 if bench.quick else 1000
     with tempfile.TemporaryDirectory() as folder:
         source, output, table = (Path(folder, name) for name in ("in.tif", "out.tif", "shifts.csv"))
         for frames in 70, count:  # the first run fills the compiler's cache
@@ -42,5 +42,7 @@ def run(bench):
     assert found.ok.all()
     assert error < 0.5
     bench.row(
-        f"{count:,} frames of 512² uint16, TIFF to TIFF", *done.figures(count), f"{error:.3f}"
+        f"{count:,} frames of 512² uint16, TIFF to TIFF",
+        *done.figures(count / done.seconds),
+        f"{error:.3f}",
     )

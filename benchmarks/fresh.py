@@ -18,12 +18,13 @@ sys.exit(code)
 
 class Run(NamedTuple):
     printed: str
+    remarks: str
     seconds: float
     processor_seconds: float
     peak_megabytes: float
 
-    def figures(self, frames):
-        rate, peak = f"{frames / self.seconds:.0f}", f"{self.peak_megabytes:.0f}"
+    def figures(self, frames_a_second):
+        rate, peak = f"{frames_a_second:.0f}", f"{self.peak_megabytes:.0f}"
         return f"{self.seconds:.1f}", f"{self.processor_seconds:.1f}", rate, peak
 
 
@@ -35,4 +36,4 @@ def gpuweyl(bench, *words, status=0):
     seconds, processor = time.perf_counter() - start, sum(os.times()[2:4]) - processor
     assert done.returncode == status, done.stderr
     printed, _, peak = done.stdout.rstrip().rpartition("\n")
-    return Run(printed, seconds, processor, float(peak) * 1024 / 1e6)
+    return Run(printed, done.stderr, seconds, processor, float(peak) * 1024 / 1e6)

@@ -1,6 +1,7 @@
 """`gpuweyl track` from a 1080p H.264 file to rows, in a fresh process."""
 
 import importlib.util
+import re
 import tempfile
 from pathlib import Path
 
@@ -64,9 +65,10 @@ def run(bench):
     if not importlib.util.find_spec("av"):
         print("Skipped: it needs av.")
         return
-    bench.row("Work", "Time, s", "Processor time, s", "Frames/s", "Peak memory, MB", "Within 3 px")
+    speed = "Frames/s after start-up"
+    bench.row("Work", "Time, s", "Processor time, s", speed, "Peak memory, MB", "Within 3 px")
     bench.row(*["---"] * 6)
-    turns = 2 if bench.quick else 10
+    turns = 1 if bench.quick else 4
     with tempfile.TemporaryDirectory() as folder:
         loop, video, table, output, overlay = (
             Path(folder, name) for name in ("loop.mp4", "in.mp4", "in.csv", "out.csv", "out.mp4")
@@ -82,7 +84,7 @@ def run(bench):
                 ["--preset", "fast", "--overlay", overlay],
                 turns * LOOP // 5,
             ),
-            ("accurate", ["--preset", "accurate"], turns * LOOP // 5),
+            ("accurate", ["--preset", "accurate"], turns * LOOP // 10),
         ):
             for frames in 3, count:  # the first run fills the compiler's cache
                 done = fresh.gpuweyl(bench, *command, *words, "--stop", frames)
@@ -90,5 +92,6 @@ def run(bench):
             centres = (found[:, :2] + found[:, 2:] / 2).reshape(count, TARGETS, 2)
             truth = boxes[:, :2] + SIDE / 2 + REACH - offsets(count)[:, None]
             near = (np.linalg.norm(centres - truth, axis=-1) <= 3).mean()
+            rate = float(re.search(r"([\d,.]+) frames/s\n  in", done.remarks)[1].replace(",", ""))
             work = f"{TARGETS} targets, {count:,} frames of 1080p H.264, {label}"
-            bench.row(work, *done.figures(count), f"{near:.1%}")
+            bench.row(work, *done.figures(rate), f"{near:.1%}")

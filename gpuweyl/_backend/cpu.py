@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -46,7 +47,7 @@ def _compile(kernel: Callable[..., Any], settings: tuple[tuple[str, Any], ...]) 
     function.__qualname__ += "_" + hashlib.sha256(identity.encode()).hexdigest()[:12]
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(function)
     return dispatcher
 
 
@@ -73,6 +74,14 @@ def _specialiser() -> Specialiser:
 def _compile_helper(helper: FunctionType) -> Any:
     options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _HelperCompiler}
     return numba.njit(**options, **_OPTIONS)(helper)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Loads a kernel without importing Numba's whole library, which only compiling needs."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class _HelperLibrary(JITCodeLibrary):  # type: ignore[misc]

@@ -10,16 +10,10 @@ from gpuweyl._backend.arrays import HOST, Array, adopt
 from gpuweyl._backend.cuda import on_input_device
 from gpuweyl._kernels.regions.greedy import Merges
 from gpuweyl.approximation.partitions import Nested
-from gpuweyl.approximation.result import Approximations, Leaves
+from gpuweyl.approximation.pictures import Picture, read_picture, require_squarable
+from gpuweyl.approximation.result import Approximations
 from gpuweyl.approximation.trees import best_tree, tree_through
-from gpuweyl.approximation.values import (
-    Picture,
-    Values,
-    distinct_values,
-    read_picture,
-    read_pictures,
-    require_squarable,
-)
+from gpuweyl.approximation.values import Values, centred, distinct_values
 
 _ON_GRID = 1e-10  # in steps: how far rounding may have moved a rescaled integer
 
@@ -58,9 +52,9 @@ def hierarchical(
     picture = read_picture(image, ndim, channel_axis)
     values = distinct_values(picture.place, picture.pixels)
     require_squarable(values.distinct)
-    points, unit = _standardised(values.points)
+    points, unit = _standardised(centred(values.distinct))
     if initial is None:
-        leaves, tree = Leaves.of(values), _tree_of_values(points, values.counts)
+        leaves, tree = values, _tree_of_values(points, values.counts)
     else:
         leaves, tree = _through(picture, values, points, _read_initial(picture, image, initial))
     partitions = Nested.from_merges(picture.place, tree.pairs)
@@ -72,16 +66,17 @@ def _standardised(points: Array) -> tuple[Array, float]:
 
     Points on a grid become the same integers whatever their scale, so that ties fall alike.
     """
-    span = float(np.abs(points).max())
+    span = float(max(points.max(), -points.min()))
     if span == 0:
         return points, 1.0
-    gaps = np.diff(np.sort(points, axis=0), axis=0)
-    if span < 2**32 * (step := gaps[gaps > 0].min()):
+    gaps = (np.diff(np.sort(channel)) for channel in points.T)
+    if span < 2**32 * (step := min(each.min(initial=span, where=each > 0) for each in gaps)):
         step = span / round(span / step)
         steps = points / step
         if np.abs((whole := np.rint(steps)) - steps).max() < _ON_GRID:
             return whole, step
-    return points / span, span
+    points /= span
+    return points, span
 
 
 def _tree_of_values(points: Array, counts: Array) -> Merges:
@@ -89,8 +84,9 @@ def _tree_of_values(points: Array, counts: Array) -> Merges:
     heights = points[:, 0] - (points[0, 0] + points[-1, 0]) / 2
     turned = heights @ counts > 0
     if turned:
-        points, counts = -points[::-1], counts[::-1].copy()
-    tree = best_tree(points - points[len(points) // 2], counts)
+        points, counts = points[::-1], counts[::-1].copy()
+    middle = points[len(points) // 2]
+    tree = best_tree(middle - points if turned else points - middle, counts)
     return Merges(len(counts) - 1 - tree.pairs, tree.increments) if turned else tree
 
 
@@ -103,13 +99,13 @@ def _read_initial(picture: Picture, image: Any, initial: Any) -> Values:
             f"pass labels of shape {layout.spatial}, or an approximation of the image"
         )
     channel_axis = None if shape == layout.spatial else layout.channel_axis
-    (own,) = read_pictures(array, len(layout.spatial), channel_axis, "initial")
+    own = read_picture(array, len(layout.spatial), channel_axis, "initial")
     return distinct_values(picture.place, own.pixels)
 
 
 def _through(
     picture: Picture, values: Values, points: Array, clusters: Values
-) -> tuple[Leaves, Merges]:
+) -> tuple[Values, Merges]:
     """A leaf is now the pixels of one value in one initial cluster."""
     place, size = picture.place, len(values.counts)
     keys = place.cast(clusters.index, np.int64) * size + place.cast(values.index, np.int64)
@@ -119,8 +115,8 @@ def _through(
         tree, count = _tree_of_values(points, values.counts), len(clusters.counts)
         labels = Nested.from_merges(HOST, tree.pairs).labels(count)[members]
         if not np.diff(labels)[np.diff(owners) == 0].any():
-            return Leaves.of(values), tree
-    leaves = Leaves(parts.index, values.distinct[members], parts.counts)
+            return values, tree
+    leaves = Values(values.distinct[members], parts.counts, parts.index)
     return leaves, _tree_around(points[members], parts.counts, owners)
 
 

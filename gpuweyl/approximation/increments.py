@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, adopt, require_finite, to_host
+from gpuweyl._backend.arrays import Array, adopt, broadcast_batches, require_finite, to_host
+from gpuweyl._backend.checks import as_integer
 from gpuweyl._backend.cuda import on_input_device
 from gpuweyl._kernels import increments
 
@@ -23,8 +25,8 @@ def merge_increment(
     6.0
     """
     means = {"mean": mean, "other_mean": other_mean}
-    place, arrays = _read(means, {"count": count, "other_count": other_count}, channel_axis)
-    return place.export(increments.merge_increment(*arrays))
+    counts = {"count": count, "other_count": other_count}
+    return _evaluate(increments.merge_increment, means, counts, channel_axis)
 
 
 @on_input_device
@@ -39,9 +41,8 @@ def split_increment(
     -6.0
     """
     means = {"part_mean": part_mean, "mean": mean}
-    place, arrays = _read(means, {"part_count": part_count, "count": count}, channel_axis)
-    _require_remainder(place, arrays[1], "count", arrays[2])
-    return place.export(increments.split_increment(*arrays))
+    counts = {"part_count": part_count, "count": count}
+    return _evaluate(increments.split_increment, means, counts, channel_axis)
 
 
 @on_input_device
@@ -64,37 +65,51 @@ def correction_increment(
     """
     means = {"part_mean": part_mean, "source_mean": source_mean, "target_mean": target_mean}
     counts = {"part_count": part_count, "source_count": source_count, "target_count": target_count}
-    place, arrays = _read(means, counts, channel_axis)
-    _require_remainder(place, arrays[2], "source_count", arrays[3])
-    return place.export(increments.correction_increment(*arrays))
+    return _evaluate(increments.correction_increment, means, counts, channel_axis)
 
 
-def _read(
-    means: dict[str, Any], counts: dict[str, Any], channel_axis: int | None
-) -> tuple[Place, list[Array]]:
-    """The squared distances from the first mean to the others, followed by the counts."""
+def _evaluate(
+    formula: Callable[..., Array],
+    means: dict[str, Any],
+    counts: dict[str, Any],
+    channel_axis: int | None,
+) -> Array:
+    """The formula of the squared distances from the first mean to the others, and the counts."""
     named = means | counts
     # Python's numbers suit any device.
     arrays = {name: value for name, value in named.items() if not isinstance(value, int | float)}
     place, adopted = adopt(**(arrays or named))
-    given = dict(zip(arrays or named, adopted, strict=True))
+    xp, given = place.xp, dict(zip(arrays or named, adopted, strict=True))
     for name, value in named.items():
         if value is None:
             raise TypeError(f"{name} is None; pass a number or an array")
         named[name] = place.cast(given[name] if name in given else place.upload(value), np.float64)
-        require_finite(name, named[name])
-        if name in counts and (least := float(place.xp.min(named[name]))) <= 0:
-            raise ValueError(f"{name} has {least:g}; pass counts above 0")
-    first, *others = (named[name] for name in means)
-    squares = [(first - other) ** 2 for other in others]
+        if name in counts and xp.any(named[name] <= 0):
+            raise ValueError(f"{name} has {float(xp.min(named[name])):g}; pass counts above 0")
+    shape = broadcast_batches(**{name: named[name].shape for name in means})
     if channel_axis is not None:
-        squares = [place.xp.sum(square, axis=channel_axis) for square in squares]
-    return place, [*squares, *(named[name] for name in counts)]
-
-
-def _require_remainder(place: Place, part: Array, name: str, whole: Array) -> None:
-    if place.xp.any(part >= whole):
+        if not -len(shape) <= as_integer("channel_axis", channel_axis) < len(shape):
+            raise ValueError(
+                f"channel_axis is {channel_axis} but the means have shape {shape}; "
+                "pass one of their axes"
+            )
+        channel_axis = channel_axis % len(shape) - len(shape)
+        shape = shape[:channel_axis] + shape[channel_axis:][1:]
+    broadcast_batches(means=shape, **{name: named[name].shape for name in counts})
+    part, whole, *_ = counts
+    if part == "part_count" and xp.any(named[part] >= named[whole]):
         raise ValueError(
-            f"part_count is {to_host(part)} but {name} is {to_host(whole)}; "
+            f"part_count is {to_host(named[part])} but {whole} is {to_host(named[whole])}; "
             "pass a part that is smaller than its cluster"
         )
+    first, *others = (named[name] for name in means)
+    with np.errstate(invalid="ignore"):
+        squares = [(first - other) ** 2 for other in others]
+        if channel_axis is not None:  # a product is far quicker than a sum over a short axis
+            squares = [xp.moveaxis(square, channel_axis, -1) for square in squares]
+            squares = [each @ place.full(each.shape[-1], 1, np.float64) for each in squares]
+        change = formula(*squares, *(named[name] for name in counts))
+    if not xp.all(xp.isfinite(change)):  # as it is whenever an argument is not
+        for name, value in named.items():
+            require_finite(name, value)
+    return place.export(change)

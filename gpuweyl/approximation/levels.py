@@ -6,23 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array
+from gpuweyl._backend import memory
+from gpuweyl._backend.arrays import Array, Shape
 from gpuweyl._backend.checks import as_count
 from gpuweyl._backend.cuda import on_input_device
-from gpuweyl.approximation.least_squares import best_runs, errors_of_runs
-from gpuweyl.approximation.partitions import Runs
-from gpuweyl.approximation.result import Approximations, Leaves
-from gpuweyl.approximation.values import (
-    Picture,
-    Values,
-    differences,
-    distinct_values,
-    read_picture,
-    read_pictures,
-    require_squarable,
+from gpuweyl._backend.layout import Layout
+from gpuweyl.approximation.histograms import Histograms, as_keys, histograms
+from gpuweyl.approximation.least_squares import (
+    best_runs,
+    best_runs_of_each,
+    errors_of_runs,
+    pooled,
 )
+from gpuweyl.approximation.partitions import Runs
+from gpuweyl.approximation.pictures import read_batch, read_picture, require_squarable
+from gpuweyl.approximation.result import Approximations
+from gpuweyl.approximation.values import differences, distinct_values
 
 LONGEST_SEQUENCE = 4096  # its thresholds take memory that is quadratic in the length
+_BYTES_PER_PIXEL = 128  # for sorting, or for the emptiest table of counts
+_MOST_PIXELS = {"cuda": 2**24, "cpu": 2**20, None: 2**20}  # in a chunk, for the host's sake
 
 
 @on_input_device
@@ -45,7 +48,7 @@ def thresholds(
     n_clusters
         At most the number of distinct values.
     bins
-        Cut only between this many bins of equal width, which is quicker for floats.
+        Cut only between this many bins of equal width.
     ndim
         The number of spatial axes.
     channel_axis
@@ -64,22 +67,29 @@ def thresholds(
     array([ 2, 12])
     """
     count = as_count("n_clusters", n_clusters)
-    pictures = read_pictures(image, ndim, channel_axis)
-    place, batch = pictures[0].place, pictures[0].layout.batch
+    place, layout, items = read_batch(image, ndim, channel_axis)
+    _require_grey(layout)
+    total, width = items.shape[0], items.shape[1] + 2048  # an image's own table counts too
+    step = memory.items_that_fit(place, _BYTES_PER_PIXEL * width) if total > 1 else 1
+    step = min(step, _MOST_PIXELS[place.target] // width + 1)
     found = []
-    for item, picture in enumerate(pictures):
-        levels = _Levels(picture, bins)
-        if count > levels.size:
-            which = f"image{list(map(int, np.unravel_index(item, batch)))}" if batch else "image"
-            kind = "distinct values" if bins is None else f"of its {bins} bins in use"
-            raise ValueError(
-                f"n_clusters is {count} but {which} has only {levels.size} {kind}; "
-                f"pass at most {levels.size}"
-            )
-        cuts, _ = levels.best_runs(count, count)
-        distinct, starts = levels.values.distinct[:, 0], cuts[0, 1:-1]
-        found.append(_between(distinct[starts - 1], distinct[starts]))
-    return place.export(place.upload(np.array(found).reshape(*batch, count - 1)))
+    for first in range(0, total, step):
+        rows = items[first : min(first + step, total), :, 0]
+        levels = histograms(place, rows, as_keys(place, rows))
+        groups = _Groups(levels, bins)
+        groups.require(count, first, layout.batch)
+        cuts = best_runs_of_each(groups.gaps, groups.counts, groups.bounds, count)
+        starts = groups.in_values(cuts[:, 1:-1] + groups.bounds[:-1, None])
+        found.append(_between(levels.levels[starts - 1], levels.levels[starts]))
+    return place.export(place.upload(np.concatenate(found).reshape(*layout.batch, count - 1)))
+
+
+def _require_grey(layout: Layout) -> None:
+    if layout.channels > 1:
+        raise ValueError(
+            f"image has {layout.channels} channels, but only grey levels have "
+            "thresholds; convert it to grey, or use hierarchical and refine"
+        )
 
 
 def _between(below: Array, above: Array) -> Array:
@@ -109,49 +119,55 @@ def optimal(
     array([104.,   4.,   2.])
     """
     picture = read_picture(image, ndim, channel_axis)
-    levels = _Levels(picture, bins)
-    most = levels.size
+    _require_grey(picture.layout)
+    values = distinct_values(picture.place, picture.pixels)
+    size = len(values.counts)
+    groups = _Groups(Histograms(values.distinct[:, 0], values.counts, np.array([0, size])), bins)
+    most = len(groups.counts)
     if max_clusters is not None:
         most = min(most, as_count("max_clusters", max_clusters))
     if most > LONGEST_SEQUENCE:
         raise ValueError(
-            f"max_clusters is {max_clusters} and image has {levels.size} distinct values; pass at "
+            f"max_clusters is {max_clusters} and image has {size} distinct values; pass at "
             f"most {LONGEST_SEQUENCE}, or use thresholds for one count or hierarchical for all"
         )
-    cuts, errors = levels.best_runs(1, most)
-    values = levels.values
-    runs = Runs(picture.place, len(values.counts), [row[1:g] for g, row in enumerate(cuts, 1)])
-    return Approximations.of(picture, Leaves.of(values), runs, errors)
+    cuts = groups.in_values(best_runs(groups.gaps, groups.counts, 1, most))
+    errors = errors_of_runs(groups.value_gaps, values.counts, cuts)
+    runs = Runs(picture.place, size, [row[1:g] for g, row in enumerate(cuts, 1)])
+    return Approximations.of(picture, values, runs, errors)
 
 
-class _Levels:
-    """A grey image's values, in `size` groups that are never cut: single values, or bins."""
+class _Groups:
+    """What is never cut: single values, or bins. Each image's lie between two of `bounds`."""
 
-    def __init__(self, picture: Picture, bins: int | None) -> None:
-        if picture.layout.channels > 1:
-            raise ValueError(
-                f"image has {picture.layout.channels} channels, but only grey levels have "
-                "thresholds; convert it to grey, or use hierarchical and refine"
-            )
-        self.values: Values = distinct_values(picture.place, picture.pixels)
-        levels = self.values.distinct[:, 0]
+    def __init__(self, found: Histograms, bins: int | None) -> None:
+        levels, self.counts, self.bounds = found
         require_squarable(levels)
-        self._gaps = np.zeros(len(levels))
-        self._gaps[1:] = differences(levels[1:], levels[:-1])
-        self._starts, self.size = None, len(levels)
-        if bins is not None and (as_count("bins", bins) and len(levels) > 1):
-            self._heights = differences(levels, levels[0])
-            numbers = np.minimum(np.floor(self._heights / self._heights[-1] * bins), bins - 1)
-            self._starts = np.flatnonzero(np.diff(numbers, prepend=-1))
-            self.size = len(self._starts)
+        self.gaps = self.value_gaps = np.empty(len(levels))
+        differences(levels[1:], levels[:-1], self.gaps[1:])
+        self._bins, self._starts = bins, None
+        if bins is not None:
+            sizes = np.diff(self.bounds)
+            heights = differences(levels, levels[self.bounds[:-1]].repeat(sizes))
+            tops = heights[self.bounds[1:] - 1]
+            heights /= np.where(tops > 0, tops, 1).repeat(sizes)
+            numbers = np.minimum(np.floor(heights * as_count("bins", bins)), bins - 1)
+            self._starts = np.union1d(np.flatnonzero(np.diff(numbers)) + 1, self.bounds)
+            self.gaps[self.bounds[:-1]] = 0
+            self.gaps, self.counts = pooled(self.gaps, self.counts, self._starts)[:2]
+            self.bounds = self._starts.searchsorted(self.bounds)
+        self.gaps[self.bounds[:-1]] = 0
 
-    def best_runs(self, fewest: int, most: int) -> tuple[Array, Array]:
-        """As `least_squares.best_runs`, with bounds that count distinct values."""
-        counts, starts = self.values.counts, self._starts
-        if starts is None:
-            return best_runs(self._gaps, counts, fewest, most)
-        sizes = np.add.reduceat(counts, starts)
-        means = np.add.reduceat(self._heights * counts, starts) / sizes
-        cuts, _ = best_runs(np.diff(means, prepend=means[0]), sizes, fewest, most)
-        cuts = np.append(starts, len(counts))[cuts]
-        return cuts, errors_of_runs(self._gaps, counts, cuts)
+    def in_values(self, cuts: Array) -> Array:
+        return cuts if self._starts is None else self._starts[cuts]
+
+    def require(self, count: int, first: int, batch: Shape) -> None:
+        """That many groups in each image, from number `first` of the batch on."""
+        sizes = self.bounds[1:] - self.bounds[:-1]
+        if count > (size := sizes[item := sizes.argmin()]):
+            which = list(map(int, np.unravel_index(first + item, batch))) if batch else ""
+            kind = "distinct values" if self._bins is None else f"of its {self._bins} bins in use"
+            raise ValueError(
+                f"n_clusters is {count} but image{which} has only {size} {kind}; "
+                f"pass at most {size}"
+            )

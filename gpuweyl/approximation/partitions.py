@@ -39,7 +39,7 @@ class Nested:
         leaves = len(pairs) + 1
         positions, births = np.empty((2, leaves), np.int32)
         pairs = np.array(pairs, np.int32, order="C").reshape(-1, 2)
-        on_cpu(line_up)(pairs, np.empty((4, leaves), np.int32), positions, births)
+        on_cpu(line_up)(pairs, np.empty((leaves, 2), np.int32), positions, births)
         return cls(place, place.upload(positions), place.upload(births))
 
     def labels(self, count: int) -> Array:

@@ -16,9 +16,10 @@ from gpuweyl._backend.arrays import (
     to_host,
 )
 from gpuweyl._kernels.reclassification.launch import Cloud
+from gpuweyl.approximation.pictures import read_batch
 from gpuweyl.approximation.refinement_descent import descend, measured
 from gpuweyl.approximation.refinement_parts import move_parts
-from gpuweyl.approximation.values import Picture, Values, centred, distinct_values, read_pictures
+from gpuweyl.approximation.values import Values, centred, distinct_values
 
 
 @cuda.on_input_device
@@ -55,8 +56,7 @@ def refine(image: Array, labels: Array, *, ndim: int = 2, channel_axis: int | No
     array([[0, 1, 1]])
     """
     place, (_, given) = adopt(image=image, labels=labels)
-    pictures = read_pictures(image, ndim, channel_axis)
-    layout = pictures[0].layout
+    _, layout, items = read_batch(image, ndim, channel_axis)
     _require_whole(place, given)
     own_batch = tuple(given.shape[: -len(layout.spatial)])
     if tuple(given.shape[len(own_batch) :]) != layout.spatial or 0 in own_batch:
@@ -65,11 +65,11 @@ def refine(image: Array, labels: Array, *, ndim: int = 2, channel_axis: int | No
             f"{layout.spatial}; pass one label for each pixel"
         )
     batch = broadcast_batches(image=layout.batch, labels=own_batch)
-    rows = place.reshape(given, (-1, pictures[0].pixels.shape[0]))
+    rows = place.reshape(given, (-1, items.shape[1]))
     pairs = zip(
         broadcast_items(layout.batch, batch), broadcast_items(own_batch, batch), strict=True
     )
-    refined = [_refined(pictures[item], rows[int(row), :]) for item, row in pairs]
+    refined = [_refined(place, items[int(item), ...], rows[int(row), :]) for item, row in pairs]
     return place.export(place.reshape(place.xp.stack(refined), (*batch, *layout.spatial)))
 
 
@@ -85,16 +85,13 @@ def _require_whole(place: Place, labels: Array) -> None:
             )
 
 
-def _refined(picture: Picture, labels: Array) -> Array:
-    place, xp, dtype = picture.place, picture.place.xp, numpy_dtype(labels)
-    if dtype.itemsize > 2 and int(xp.min(labels)) >= 0 and int(xp.max(labels)) < 2**16:
-        labels = place.cast(labels, np.uint16)  # which is counted, not sorted
+def _refined(place: Place, pixels: Array, labels: Array) -> Array:
     names = distinct_values(place, labels[:, None])
-    count, numbers = len(names.counts), names.index
-    if count > 1:
-        values = distinct_values(place, picture.pixels, any_order=True)
-        numbers = _reclassified(place, values, numbers, count)
-    return xp.take(place.upload(names.distinct[:, 0], dtype), numbers)
+    if (count := len(names.counts)) == 1:
+        return labels
+    values = distinct_values(place, pixels, any_order=True)
+    numbers = _reclassified(place, values, names.index, count)
+    return place.xp.take(place.upload(names.distinct[:, 0]), numbers)
 
 
 def _reclassified(place: Place, values: Values, labels: Array, count: int) -> Array:
@@ -126,7 +123,7 @@ def _grouped(
     if place.target == "cpu":  # where the usual case can be told without a second grouping
         owners = np.empty(size, labels.dtype)
         owners[values.index] = labels
-        if np.array_equal(owners[values.index], labels):
+        if np.array_equal(owners.take(values.index), labels):
             return values, np.arange(size), owners
     keys = place.cast(values.index, np.int64) * count + place.cast(labels, np.int64)
     groups = distinct_values(place, keys[:, None], any_order=True)
@@ -137,6 +134,6 @@ def _grouped(
 def _scaled(values: Values) -> Array:
     """A power of two changes no decision, and keeps the squares of any float64 within range."""
     if values.distinct.dtype != np.float64:
-        return values.points
+        return centred(values.distinct)
     exponent = np.frexp(np.abs(values.distinct).max())[1]
     return centred(np.ldexp(values.distinct, 400 - exponent))

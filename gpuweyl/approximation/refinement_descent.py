@@ -36,9 +36,9 @@ def measured(cloud: Cloud, labels: Array, guess: Array) -> Partition:
         clusters[:, :1] = weights
         clusters[:, 1:] += shifts
         errors = squares - shifts * offsets
-        if errors.sum() >= 1e-3 * squares.sum():
+        if (error := float(errors.sum())) >= 1e-3 * squares.sum():
             break
-    return Partition(labels, clusters, errors, float(errors.sum()))
+    return Partition(labels, clusters, errors, error)
 
 
 def descend(cloud: Cloud, start: Partition, *, reach: float, to_beat: float = np.inf) -> Partition:
@@ -49,7 +49,10 @@ def descend(cloud: Cloud, start: Partition, *, reach: float, to_beat: float = np
     """
     best, widest, sweeps = start, reach, _SWEEPS if to_beat == np.inf else _TRIAL_SWEEPS
     while True:
-        found = measured(cloud, *reclassify(cloud, best.labels, best.clusters, 1 + reach, sweeps))
+        labels, clusters = reclassify(cloud, best.labels, best.clusters, 1 + reach, sweeps)
+        if (clusters == best.clusters).all():
+            return best
+        found = measured(cloud, labels, clusters)
         if not found.error < best.error:
             return best
         gain, best = best.error - found.error, found

@@ -11,9 +11,9 @@ from gpuweyl._kernels.increments import merge_increment
 from gpuweyl._kernels.reclassification.launch import Cloud, halve
 from gpuweyl.approximation.refinement_descent import Partition, descend, measured
 
-_PARTS = 2048
+_PARTS, _PARTS_PER_CLUSTER, _PIXELS_PER_PART = 2048, 16, 4
 _MOST_HALVINGS = 24
-_TRIALS = 26
+_TRIALS, _PATIENCE = 26, 12  # in all, and in vain in a row
 _SEEDS = 48
 _LEAST_GAIN = 1e-4  # less is the same minimum, found again
 
@@ -26,25 +26,29 @@ def move_parts(cloud: Cloud, start: Partition) -> Partition:
     count, place = len(start.clusters), cloud.place
     if 2 * count > _PARTS:
         return start
-    parts, owners = _divide(cloud, start)
+    pixels = int(start.clusters[:, 0].sum())  # a small image is cut into fewer parts
+    most = min(max(pixels // _PIXELS_PER_PART, _PARTS_PER_CLUSTER * count), _PARTS)
+    parts, owners = _divide(cloud, start, most)
     points = parts.clusters[:, 1:]
     summary = Cloud.of(HOST, points, parts.clusters[:, 0])
     best = descend(summary, measured(summary, owners, start.clusters), reach=1)
     rng = np.random.default_rng(0)
     trials = _relocations(summary, points, best, rng)
+    failures = 0
     for _ in range(_TRIALS):
-        if best.error <= 0 or (trial := next(trials, None)) is None:
+        failures += 1
+        if failures > _PATIENCE or best.error <= 0 or (trial := next(trials, None)) is None:
             break
         trial = descend(summary, trial, reach=1, to_beat=best.error)
         if trial.error < best.error * (1 - _LEAST_GAIN):
-            best, trials = trial, _relocations(summary, points, trial, rng)
+            best, trials, failures = trial, _relocations(summary, points, trial, rng), 0
     names = _closest_names(best.labels, owners, summary.weights, count)
     labels = place.xp.take(place.upload(names[best.labels], np.int32), parts.labels)
     found = measured(cloud, labels, best.clusters[np.argsort(names)])
     return found if found.error < start.error else start
 
 
-def _divide(cloud: Cloud, start: Partition) -> tuple[Partition, Array]:
+def _divide(cloud: Cloud, start: Partition, most: int) -> tuple[Partition, Array]:
     """Cut the parts with the most error at the mean of their widest channel, again and again.
 
     Also returns the cluster of each part.
@@ -52,8 +56,8 @@ def _divide(cloud: Cloud, start: Partition) -> tuple[Partition, Array]:
     parts, owners = start, np.arange(len(start.clusters), dtype=np.int32)
     for _ in range(_MOST_HALVINGS):
         count, errors = len(owners), parts.errors.sum(axis=1)
-        ranked = np.argsort(-errors, kind="stable")[: _PARTS - count]
-        chosen = ranked[errors[ranked] > max(0, errors.sum() / (2 * _PARTS))]
+        ranked = np.argsort(-errors, kind="stable")[: most - count]
+        chosen = ranked[errors[ranked] > max(0, errors.sum() / (2 * most))]
         if not len(chosen):
             break
         channels, uppers = parts.errors.argmax(axis=1), np.arange(count)
@@ -78,7 +82,7 @@ def _relocations(
     from scipy.spatial.distance import cdist
 
     weights, means = now.clusters[:, 0], now.clusters[:, 1:]
-    from_own = ((points - means[now.labels]) ** 2).sum(axis=1)
+    from_own = ((points - means.take(now.labels, axis=0)) ** 2).sum(axis=1)
     bounds = np.cumsum(summary.weights * from_own)
     seeds = np.searchsorted(bounds, (np.arange(_SEEDS) + rng.random()) / _SEEDS * bounds[-1])
     nearer = from_own - cdist(points[seeds], points, "sqeuclidean")

@@ -9,34 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuweyl._backend import cuda
-from gpuweyl._backend.arrays import Array, Place, place_of, to_host
+from gpuweyl._backend.arrays import Array, Place, to_host
 from gpuweyl._backend.checks import as_integer, as_positive
 from gpuweyl._backend.layout import Layout
 from gpuweyl._kernels.reclassification.launch import Cloud, means_of
 from gpuweyl.approximation.partitions import Partitions
-from gpuweyl.approximation.values import Picture, Values
-
-
-@dataclass(frozen=True)
-class Leaves:
-    """The sets of pixels that no approximation divides.
-
-    `index` has each pixel's leaf, flat on the device. `means` is (leaves, channels) in the image's
-    own units and any dtype, and `counts` has their sizes; both are on the host.
-    """
-
-    index: Array
-    means: Array
-    counts: Array
-
-    @classmethod
-    def of(cls, values: Values) -> Leaves:
-        return cls(values.index, values.distinct, values.counts)
-
-    @functools.cached_property
-    def cloud(self) -> Cloud:
-        """The same on the device, from the first time that an image is asked for."""
-        return Cloud.of(place_of(self.index), self.means, self.counts)
+from gpuweyl.approximation.pictures import Picture
+from gpuweyl.approximation.values import Values
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,12 +33,12 @@ class Approximations:
     _host_errors: Array
     _place: Place
     _layout: Layout
-    _leaves: Leaves
+    _leaves: Values  # sets of equal pixels that no approximation divides
     _partitions: Partitions
 
     @classmethod
     def of(
-        cls, picture: Picture, leaves: Leaves, partitions: Partitions, errors: Array
+        cls, picture: Picture, leaves: Values, partitions: Partitions, errors: Array
     ) -> Approximations:
         """For the package's own methods, which have the `errors` on the host."""
         place = picture.place
@@ -75,26 +54,23 @@ class Approximations:
     @property
     def sigmas(self) -> Array:
         """`sigmas[g - 1]` is the root mean square error of one channel of one pixel."""
-        with cuda.device_of(self._leaves.index):
+        with cuda.device_of(self.errors):
             return self._place.export(self._place.upload(self._host_sigmas()))
 
     def labels(self, count: int) -> Array:
         """Each pixel's cluster, from 0 to `count - 1`: int32, with no channel axis."""
         place = self._place
-        with cuda.device_of(self._leaves.index):
-            flat = place.xp.take(self._leaf_labels(count), self._leaves.index)
+        with cuda.device_of(self.errors):
+            flat = self._at_pixels(self._leaf_labels(count))
             return place.export(place.reshape(flat, self._layout.spatial))
 
     def image(self, count: int) -> Array:
         """The image with each pixel replaced by its cluster's mean, as float64."""
         place, xp = self._place, self._place.xp
-        with cuda.device_of(self._leaves.index):
+        with cuda.device_of(self.errors):
             labels = self._leaf_labels(count)
-            cloud = self._leaves.cloud
-            means = place.upload(
-                means_of(cloud, labels if place.target else to_host(labels), count)
-            )
-            pixels = xp.take(xp.take(means, labels, axis=0), self._leaves.index, axis=0)
+            means = means_of(self._cloud, labels if place.target else to_host(labels), count)
+            pixels = self._at_pixels(xp.take(place.upload(means), labels, axis=0))
             return place.export(self._layout.restore(place, pixels.T))
 
     def count_for(self, error: float | None = None, *, sigma: float | None = None) -> int:
@@ -113,6 +89,15 @@ class Approximations:
                 "pass at least that, or compute more clusters"
             )
         return int(enough.argmax()) + 1
+
+    @functools.cached_property
+    def _cloud(self) -> Cloud:
+        return Cloud.of(self._place, self._leaves.distinct, self._leaves.counts)
+
+    def _at_pixels(self, of_leaves: Array) -> Array:
+        """Leaves without an index are the pixels themselves."""
+        index = self._leaves.index
+        return of_leaves if index is None else self._place.xp.take(of_leaves, index, axis=0)
 
     def _host_sigmas(self) -> Array:
         return np.sqrt(self._host_errors / math.prod(self._layout.shape))

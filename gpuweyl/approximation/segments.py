@@ -15,9 +15,10 @@ from gpuweyl._kernels.regions.graph import Graph
 from gpuweyl._kernels.regions.greedy import Rule, merged
 from gpuweyl._kernels.regions.tables import MEAN
 from gpuweyl.approximation.partitions import Nested
-from gpuweyl.approximation.result import Approximations, Leaves
+from gpuweyl.approximation.pictures import read_picture, require_squarable
+from gpuweyl.approximation.result import Approximations
 from gpuweyl.approximation.segments_refinement import refined
-from gpuweyl.approximation.values import centred, read_picture, require_squarable
+from gpuweyl.approximation.values import Values, centred
 
 CRITERIA = ("mumford-shah", "additive", "flsa")
 _MOST_EDGES = 2**31 - 1
@@ -97,7 +98,7 @@ def segments(
     if criterion == "additive":
         rule = Rule(length_reward=_reward(graph, boundary_weight, unit))
     merges = merged(graph, rule)
-    leaves = Leaves(place.cast(place.arange(count), np.int32), pixels, np.broadcast_to(1.0, count))
+    leaves = Values(pixels, np.broadcast_to(1.0, count), None)
     if refine:
         partitions, errors = refined(place, graph, rule, merges)
         return Approximations.of(picture, leaves, partitions, errors * unit * unit)

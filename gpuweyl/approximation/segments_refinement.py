@@ -15,10 +15,11 @@ from gpuweyl._backend.arrays import HOST, Array, Place
 from gpuweyl._kernels.regions.graph import Graph
 from gpuweyl._kernels.regions.greedy import Merges, Rule, merged
 from gpuweyl._kernels.regions.moves import Mover
+from gpuweyl._kernels.regions.tables import MEAN
 from gpuweyl.approximation.partitions import Nested
 
 _COUNTS = (10_000, 5000, 2000, 1000, 500, 200, 100, 50, 20, 10, 5, 3, 2)
-_PIECES_PER_SEGMENT, _LEAST_PIECES, _LEAST_PIECE_SIZE = 32, 2048, 4
+_PIECES_PER_SEGMENT, _LEAST_PIECES, _LEAST_PIECE_SIZE = 16, 512, 4
 _ROUNDS = 2
 _SPLITS = (0.25, 1.0)  # how many segments are added before merging again, for each that there is
 _PARTS = (3, 10)  # into how many parts a segment is cut for moving, on average
@@ -45,7 +46,7 @@ def refined(place: Place, pixels: Graph, rule: Rule, merges: Merges) -> tuple[St
             continue
         wanted = max(min(_PIECES_PER_SEGMENT * count, size // _LEAST_PIECE_SIZE), 2 * count)
         fine = plain.labels(min(max(wanted, _LEAST_PIECES), size))
-        pieces, graph, labels = _overlay(pixels, best.labels(count), fine)
+        pieces, graph, labels, _ = _overlay(pixels, best.labels(count), fine)
         labels = mover.moved(_rearranged(graph, rule, labels, count)[pieces], count)
         for cuts in (fine, np.arange(size)):  # single pixels reach an error of 0, so they do join
             nested, own = _spanning(pixels, rule, labels, count, cuts)
@@ -63,32 +64,29 @@ def refined(place: Place, pixels: Graph, rule: Rule, merges: Merges) -> tuple[St
     return Staged(used, best.choices), errors
 
 
-def _overlay(pixels: Graph, labels: Array, cuts: Array) -> tuple[Array, Graph, Array]:
-    """The connected pieces that two labellings leave: each pixel's, their graph, their labels."""
-    from scipy.sparse import coo_array, csgraph
-
-    inner = pixels.within(cuts.astype(np.int64) * len(labels) + labels)
-    links = coo_array((inner.lengths, inner.ends.T), shape=(len(labels),) * 2)
-    count, pieces = csgraph.connected_components(links, directed=False)
-    owners = np.empty(count, np.int32)
-    owners[pieces] = labels
-    return pieces, pixels.contracted(pieces, count), owners
+def _overlay(pixels: Graph, labels: Array, cuts: Array) -> tuple[Array, Graph, Array, float]:
+    """The connected pieces that two labellings leave: each pixel's, their graph, labels, error."""
+    marks = np.empty((len(labels), MEAN + 1))
+    marks[:, MEAN] = cuts * float(max(_COUNTS)) + labels
+    pieces, firsts, _ = pixels.pieces(marks)
+    graph, error = pixels.contracted(pieces, len(firsts))
+    return pieces, graph, labels[firsts], error
 
 
 def _spanning(
     pixels: Graph, rule: Rule, labels: Array, count: int, cuts: Array
 ) -> tuple[Nested, Array]:
     """A hierarchy that passes through the labelling, and its errors."""
-    pieces, graph, owners = _overlay(pixels, labels, cuts)
+    pieces, graph, owners, within = _overlay(pixels, labels, cuts)
     merges = _merged_through(graph, rule, owners, count)
     nested = Nested.from_merges(HOST, merges.pairs)
-    errors = merges.errors() + pixels.error(pieces, graph.regions)
-    return Nested(HOST, nested.positions[pieces], nested.births), errors
+    return Nested(HOST, nested.positions.take(pieces), nested.births), merges.errors() + within
 
 
 def _merged_through(graph: Graph, rule: Rule, labels: Array, count: int) -> Merges:
     """First within the segments, then between them."""
-    inner, outer = merged(graph.within(labels), rule), merged(graph.contracted(labels, count), rule)
+    inner = merged(graph.within(labels), rule)
+    outer = merged(graph.contracted(labels, count)[0], rule)
     members = np.empty(count, np.int32)
     members[labels] = np.arange(len(labels))
     pairs = np.concatenate([inner.pairs, members[outer.pairs]])
@@ -99,12 +97,9 @@ def _rearranged(graph: Graph, rule: Rule, labels: Array, count: int) -> Array:
     """Split some segments and merge others, and move parts from the largest to the smallest."""
     size, mover = len(labels), Mover(graph)
 
-    def error(labels: Array) -> float:
-        return graph.error(labels, graph.united(labels, count))
-
     def parts_of(tree: Nested, wanted: int) -> tuple[Array, Graph]:
         parts = tree.labels(min(wanted, size))
-        return parts, graph.contracted(parts, min(wanted, size))
+        return parts, graph.contracted(parts, min(wanted, size))[0]
 
     for _ in range(_ROUNDS):
         tree = Nested.from_merges(HOST, _merged_through(graph, rule, labels, count).pairs)
@@ -113,7 +108,7 @@ def _rearranged(graph: Graph, rule: Rule, labels: Array, count: int) -> Array:
             parts, coarse = parts_of(tree, count + 1 + int(share * count))
             again = Nested.from_merges(HOST, merged(coarse, rule).pairs)
             options.append(again.labels(count)[parts])
-        labels = min(options, key=error)
+        labels = min(options, key=lambda option: graph.united(option, count)[1])
         for each in _PARTS:  # finer than the splits, so every part lies in one segment
             parts, coarse = parts_of(tree, each * count)
             owners = np.empty(len(coarse.regions), np.int32)

@@ -8,7 +8,7 @@ from gpuweyl._backend.arrays import Array
 from gpuweyl._backend.specialise import on_cpu
 from gpuweyl._kernels.levels import convexity, nesting, splitting
 from gpuweyl._kernels.regions.greedy import Merges
-from gpuweyl.approximation.least_squares import best_runs
+from gpuweyl.approximation.least_squares import best_runs, errors_of_runs
 
 _MOST_ATOMS = 256  # groups of values between which the first thresholds are sought
 # The weights of the levels of 2 to 16 clusters. The last six count enough not to be sacrificed.
@@ -31,8 +31,15 @@ def tree_through(points: Array, counts: Array, cuts: Array) -> Merges:
     tree = means, sizes, costs, np.empty((nodes, 2), np.int64)
     pairs, stacks = np.empty((leaves - 1, 2), np.int64), np.empty((3, leaves), np.int64)
     on_cpu(convexity.convex_merges)(tree, names, ranks, stacks, pairs)
-    order = np.argsort(sizes[: leaves - 1], kind="stable")
-    return Merges(pairs[order], sizes[order])
+    order = _stable_order(sizes[: leaves - 1])
+    return Merges(pairs.take(order, axis=0), sizes.take(order))
+
+
+def _stable_order(costs: Array) -> Array:
+    """A quick sort of their leading bits and places leaves the slow, stable one little to do."""
+    places = (1 << len(costs).bit_length()) - 1
+    order = np.sort(costs.view(np.int64) & ~places | np.arange(len(costs))) & places
+    return order.take(np.argsort(costs.take(order), kind="stable"))
 
 
 def best_tree(points: Array, counts: Array) -> Merges:
@@ -56,9 +63,11 @@ def _first_cuts(means: Array, sizes: Array, within: float) -> Array:
     A descent starts from each optimal level, and is judged once its tree is convex.
     """
     most = min(len(_EMPHASIS) + 1, len(sizes) - 1)
-    bounds, least = best_runs(np.diff(means, prepend=means[0]), sizes, 2, most)
+    gaps = np.diff(means, prepend=means[0])
+    bounds = best_runs(gaps, sizes, 2, most)
+    least = errors_of_runs(gaps, sizes, bounds)
     weights = _EMPHASIS[: most - 1] / np.maximum(least + within, 1e-200)
-    table, room = np.zeros((len(sizes) + 1,) * 2), np.empty((2, len(sizes) + 1))
+    table, room = np.zeros((len(sizes) + 1,) * 2), np.empty(len(sizes) + 1)
     on_cpu(nesting.fill_table)(means, sizes, table)
     candidates = np.tril(bounds[:, 1:-1])
     scores = []

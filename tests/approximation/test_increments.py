@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -35,6 +37,9 @@ def test_arguments_broadcast_and_bytes_do_not_wrap():
     [
         (merge_increment, (1, 0, 2, 1), "count has 0"),
         (merge_increment, (np.nan, 1, 2, 1), "mean has nan"),
+        (merge_increment, (1, np.inf, 1, 1), "count has inf"),
+        (merge_increment, ([1, 2], [1, 2, 3], 2, 1), r"means \(2,\) and count \(3,\)"),
+        (partial(merge_increment, channel_axis=1), ([1, 2], 1, 2, 1), "channel_axis is 1"),
         (split_increment, (1, 3, 2, 3), "part_count is 3.0 but count is 3.0"),
         (correction_increment, (1, 4, 2, 3, 0, 1), "source_count is 3.0"),
     ],

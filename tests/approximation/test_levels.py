@@ -46,6 +46,30 @@ def test_every_dtype_is_exact(dtype):
         assert oracle.error_above(image, found) == pytest.approx(least[count - 1], rel=1e-9)
 
 
+def many_values(kind, rng):
+    if kind == "mirrored":  # two optima tie, far apart
+        half = rng.random(400) + rng.integers(0, 2, 400) * 3
+        return np.concatenate([half, -half])
+    if kind == "saturated":
+        return np.clip(rng.normal(size=1000), -1.2, 1.5)
+    if kind == "weighted":
+        return rng.random(800).repeat(rng.geometric(0.5, 800) ** 2)
+    return getattr(rng, kind)(size=800)
+
+
+@pytest.mark.parametrize(
+    "kind", ["random", "lognormal", "standard_cauchy", "mirrored", "saturated", "weighted"]
+)
+def test_sifting_the_cuts_keeps_the_optimum(monkeypatch, kind):
+    monkeypatch.setattr("gpuweyl.approximation.least_squares._WORTH_SIFTING", 1)
+    image = many_values(kind, np.random.default_rng(3))
+    least = oracle.least_by_recurrence(image, 9)
+    np.testing.assert_allclose(optimal(image, 4, ndim=1).errors, least[:4], rtol=1e-9)
+    for count, error in enumerate(least, 1):
+        found = thresholds(image, count, ndim=1)
+        assert oracle.error_above(image, found) == pytest.approx(error, rel=1e-9)
+
+
 def test_the_complete_sequence_is_convex():
     errors = optimal(COINS).errors
     np.testing.assert_allclose(errors, oracle.least_by_recurrence(COINS, len(errors)), atol=1e-6)
@@ -95,6 +119,8 @@ def test_tiny_values():
 def test_far_values_do_not_drown_the_rest():
     image = np.append(COINS, [-3e38, 1e15]).astype(np.float32)
     np.testing.assert_array_equal(thresholds(image, 7, ndim=1)[1:-1], thresholds(COINS, 5) + 0.5)
+    many = np.append(COINS + np.random.default_rng(0).random(COINS.shape), -1e30)
+    np.testing.assert_array_equal(thresholds(many, 5, ndim=1)[1:], thresholds(many[:-1], 4, ndim=1))
     np.testing.assert_allclose(optimal(image, 9, ndim=1).errors[2:], optimal(COINS, 7).errors)
     assert hierarchical(image, ndim=1).errors[2] == pytest.approx(optimal(COINS, 1).errors[0])
 
@@ -115,6 +141,28 @@ def test_batches_volumes_and_single_channels():
     np.testing.assert_array_equal(thresholds(stack[..., None], 4, channel_axis=-1), each)
     np.testing.assert_array_equal(thresholds(stack, 4, ndim=3), thresholds(np.vstack(stack), 4))
     assert optimal(stack, 4, ndim=3).labels(4).shape == stack.shape
+
+
+@pytest.mark.parametrize(
+    ("dtype", "gain", "offset"),
+    [("u1", 1, 0), ("i1", 1, -128), ("i4", 2, -70_000), ("u2", 250, 0), ("f8", 1e-170, 0)],
+)
+def test_a_batch_in_any_chunks(backend, spare_memory, dtype, gain, offset):
+    stack = np.random.default_rng(4).integers(0, 250, (7, 5, 7))
+    stack[1], stack[2] = stack[1] % 3, stack[2] // 9 + 222
+    stack[3, 0], stack[2, -1] = 222, 222  # a run of equal pixels from one image into the next
+    images = (stack * gain + offset).astype(dtype)
+    found, binned = thresholds(images, 3), [thresholds(image, 3, bins=5) for image in images]
+    for plain, image, cuts in zip(stack, images, found, strict=True):
+        error = oracle.error_of(plain, np.digitize(image, cuts, right=True))
+        assert error == pytest.approx(oracle.least_by_recurrence(plain, 3)[-1], abs=1e-9)
+    for spare in 2**30, 2**20, 1:
+        spare_memory(spare)
+        np.testing.assert_array_equal(backend.get(thresholds(backend.put(images), 3)), found)
+        np.testing.assert_array_equal(thresholds(images, 3, bins=5), binned)
+    images[5] = images[5, 0, 0]
+    with pytest.raises(ValueError, match=r"image\[5\] has only 1 "):
+        thresholds(images, 3)
 
 
 @pytest.mark.parametrize("image", [np.full((4, 5), 0.1), np.uint8([[7]]), np.ones((2, 2), bool)])

@@ -151,6 +151,7 @@ def test_threads_change_nothing(threads):
 def test_every_device_settles_and_repeats_itself(backend, monkeypatch, divided):
     # With few parts, most moves are left to the device.
     monkeypatch.setattr("gpuweyl.approximation.refinement_parts._PARTS", 12)
+    monkeypatch.setattr("gpuweyl._kernels.reclassification.launch._POINTS_PER_WARP", 20)
     rng = np.random.default_rng(4)
     image = rng.integers(0, 256, (150, 3), np.uint8)[rng.integers(0, 150, (12, 13))]
     given = rng.integers(0, 4, (12, 13), np.int32) if divided else image[..., 0] % 4

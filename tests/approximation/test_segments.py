@@ -29,12 +29,13 @@ def error_of(pixels, labels):
 
 def all_costs(pixels, touching, labels, criterion, weight=0.05):
     """Every pair of adjacent segments and its cost, from nothing but the labels."""
-    ends = np.minimum(*labels[touching]), np.maximum(*labels[touching])
+    ones, others = labels.take(touching)
+    ends = np.minimum(ones, others), np.maximum(ones, others)
     keys = (ends[0] * len(labels) + ends[1])[ends[0] != ends[1]]
     keys, lengths = np.unique(keys, return_counts=True)
     a, b = np.divmod(keys, len(labels))
     sizes, means = means_of(pixels, labels)
-    rise = np.sum((means[a] - means[b]) ** 2, axis=1) / (1 / sizes[a] + 1 / sizes[b])
+    rise = sum((row.take(a) - row.take(b)) ** 2 for row in means.T) / (1 / sizes[a] + 1 / sizes[b])
     costs = {"mumford-shah": rise, "flsa": rise / lengths, "additive": rise - weight * lengths}
     return a, b, costs[criterion]
 
@@ -97,7 +98,7 @@ def test_each_merge_is_a_cheapest_one_in_a_crowd(criterion, kind):
         (cost,) = costs[(a == min(kept, gone)) & (b == max(kept, gone))]
         assert cost <= costs.min() + 1e-11
         labels[labels == gone] = kept
-        touching = touching[:, labels[touching[0]] != labels[touching[1]]]
+        touching = touching.compress(np.not_equal(*labels.take(touching)), axis=1)
 
 
 @pytest.mark.parametrize(

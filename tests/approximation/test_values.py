@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from gpuweyl.approximation.values import distinct_values, read_picture
+from gpuweyl.approximation.pictures import read_picture
+from gpuweyl.approximation.values import distinct_values
 
 
 @pytest.mark.parametrize(

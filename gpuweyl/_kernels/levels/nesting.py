@@ -5,7 +5,7 @@ the order in which the hierarchy makes them.
 """
 
 from gpuweyl._kernels.increments import merge_increment
-from gpuweyl._kernels.portable import Buffer
+from gpuweyl._kernels.portable import INFINITY, Buffer, address
 
 _MOST_SWEEPS = 30
 
@@ -35,26 +35,28 @@ def _gain(table: Buffer, cuts: Buffer, made: int, cut: int) -> float:
 
 def _relocate(table: Buffer, weights: Buffer, cuts: Buffer, moved: int, room: Buffer) -> bool:
     """Put one cut where it lowers the weighted errors of its own level and the later ones most."""
-    scores, taken, end = room[0], room[1], len(table) - 1
+    scores, end = address(room), len(table) - 1
     for at in range(end):
-        scores[at] = taken[at] = 0.0
-    taken[end] = 1.0
+        scores[at] = -INFINITY if at == 0 else 0.0
     for rank in range(len(cuts)):
-        if rank != moved:
-            taken[cuts[rank]] = 1.0
+        scores[cuts[rank] if rank != moved else 0] = -INFINITY
+    for rank in range(moved, len(cuts)):
         low = 0
-        while rank >= moved and low < end:
-            high = low + 1
-            while not taken[high]:
-                high += 1
+        while low < end:
+            high = end
+            for other in range(rank + 1):
+                if other != moved and low < cuts[other] < high:
+                    high = cuts[other]
             whole, weight = table[low, high], weights[rank]
+            below, above = address(table, low), address(table, high)
             for at in range(low + 1, high):
-                scores[at] += weight * (whole - table[low, at] - table[high, at])
+                scores[at] += weight * (whole - below[at] - above[at])
             low = high
     best = before = cuts[moved]
+    most = scores[best]
     for at in range(1, end):
-        if not taken[at] and (best == 0 or scores[at] > scores[best]):
-            best = at
+        if scores[at] > most:
+            best, most = at, scores[at]
     cuts[moved] = best
     return bool(best != before)
 
@@ -63,7 +65,7 @@ def improve_cuts(table: Buffer, weights: Buffer, cuts: Buffer, given: int, room:
     """Lower the sum of each level's error times its weight, starting from `given` cuts.
 
     Those are ordered by merging upward, and the others, zeros so far, found by splitting
-    downward. Then cuts move, and trade ranks, while that helps. `room` is (2, len(table)).
+    downward. Then cuts move, and trade ranks, while that helps. `room` is as long as `table`.
     """
     for made in range(given, 1, -1):
         for rank in range(made - 1):

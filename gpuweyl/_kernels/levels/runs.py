@@ -7,19 +7,21 @@ from gpuweyl._kernels.increments import merge_increment
 from gpuweyl._kernels.portable import Buffer, uint64
 
 _TIE = 1e-15  # of the total error: a later cut must win by more than rounding
+DOUBTFUL = 1e-6  # an error below this share of the total may be lost in the total's rounding
+_UNDERFLOW = 1e-200
 
 
 def _accumulate(gaps: Buffer, counts: Buffer, sizes: Buffer, sums: Buffer) -> float:
     """Cumulative counts, and sums about the mean. Returns the error of a single run."""
-    value = moment = error = sizes[0] = sums[0] = 0.0
+    value = moment = size = running = error = sizes[0] = sums[0] = 0.0
     for at in range(len(counts)):
         value += gaps[at]
         moment += value * counts[at]
-        sizes[at + 1] = sizes[at] + counts[at]
-    value = -moment / sizes[len(counts)]
+        sizes[at + 1] = size = size + counts[at]
+    value = -moment / size
     for at in range(len(counts)):
         value += gaps[at]
-        sums[at + 1] = sums[at] + value * counts[at]
+        sums[at + 1] = running = running + value * counts[at]
         error += value * value * counts[at]
     return error
 
@@ -50,40 +52,67 @@ def _add_run(
         stride //= 2
 
 
-def best_cuts(
-    gaps: Buffer, counts: Buffer, room: Buffer, starts: Buffer, trail: Buffer, cuts: Buffer
-) -> float:
-    """Fill the rows of `cuts` with the bounds of the best runs, 0 and `len(counts)` included.
-
-    The last row has `len(trail)` runs, and each other row one fewer than the next. `room` is
-    (4, values + 1). `starts` and `trail` begin as zeros. A rising sequence of starts takes two
-    bits a value in `trail`: bit `start + end` is set. Returns the error of a single run.
-    """
+def _cut(gaps: Buffer, counts: Buffer, tables: Buffer, cuts: Buffer) -> bool:
+    room, starts, trail = tables
     values, most = len(counts), len(trail)
-    sizes, sums, before, after = room[0], room[1], room[2], room[3]
+    sizes, sums, explained = room[0], room[1], room[2:]
     total = _accumulate(gaps, counts, sizes, sums)
     fewest, tie = most - len(cuts) + 1, _TIE * total
-    for end in range(1, values + 1):
-        before[end] = sums[end] ** 2 / sizes[end]
+    for at in range(values):
+        explained[0, at + 1], starts[at + 1] = sums[at + 1] ** 2 / sizes[at + 1], 0
     for runs in range(2, most + 1):
         first, last = values if runs == most else runs, values - max(fewest - runs, 0)
+        before, after = (
+            explained[(runs - 2) % len(explained)],
+            explained[(runs - 1) % len(explained)],
+        )
         _add_run(sizes, sums, before, after, starts, (runs - 1, first, last, tie))
+        for byte in range(values // 4 + 1):
+            trail[runs - 1, byte] = 0
         for end in range(first, last + 1):
             bit = starts[end] + end
             trail[runs - 1, bit >> 3] |= 1 << (bit & 7)
-        before, after = after, before
     for row in range(len(cuts)):
         cuts[row, 0], cuts[row, fewest + row] = 0, values
     for runs in range(most, 1, -1):
-        end = values if runs == most else runs
-        for bit in range(2 * values):
+        end = runs
+        for bit in range(2 * values if runs < most else 0):  # the last starts are still there
             starts[end] = bit - end
             end += trail[runs - 1, bit >> 3] >> (bit & 7) & 1
             if end > values:
                 break
         for row in range(max(runs - fewest, 0), len(cuts)):
             cuts[row, runs - 1] = starts[cuts[row, runs]]
-    return total
+    error = total - explained[(most - 1) % len(explained), values]
+    return bool(values == fewest or error > DOUBTFUL * total + _UNDERFLOW)
+
+
+def best_cuts(
+    gaps: Buffer, counts: Buffer, bounds: Buffer, tables: Buffer, cuts: Buffer, sure: Buffer
+) -> None:
+    """For the values between each two `bounds`, the bounds of their best runs, from 0.
+
+    `tables` is (room, starts, trail). An item's last row of `cuts` has `len(trail)` runs, and each
+    other row one fewer than the next. The rows of `room` from the third on take turns to hold
+    the most error that 1, 2, ... runs explain of the first so many values. A rising sequence of
+    starts takes two bits a value in `trail`: bit `start + end` is set. An item is `sure` if
+    rounding cannot have mattered.
+    """
+    for item in range(len(cuts)):
+        first, last = bounds[item], bounds[item + 1]
+        sure[item] = _cut(gaps[first:last], counts[first:last], tables, cuts[item])
+
+
+def pool(gaps: Buffer, counts: Buffer, bounds: Buffer, out: Buffer) -> None:
+    """Each run's size, and the steps from its first value to its mean and to the next run."""
+    for run in range(len(bounds) - 1):
+        value, moment, size = 0.0, 0.0, counts[bounds[run]]
+        for at in range(uint64(bounds[run] + 1), uint64(bounds[run + 1])):
+            value += gaps[at]
+            moment += value * counts[at]
+            size += counts[at]
+        out[0, run], out[1, run] = size, moment / size
+        out[2, run] = value + gaps[bounds[run + 1] % len(gaps)]
 
 
 def run_errors(gaps: Buffer, counts: Buffer, cuts: Buffer, errors: Buffer) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpuweyl._kernels.portable import LANES, address, store_first, unchanging
+from gpuweyl._kernels.portable import LANES, address, opaque, store_first, unchanging
 from gpuweyl._kernels.reclassification.moves import gains, half_of, move, rival_of
 
 
@@ -13,9 +13,10 @@ def tally(points: Any, weights: Any, labels: Any, origins: Any, width: int, out:
         row = own[at] * width
         sums[2 * row] += weight[at]
         for column in range(1, width):
-            offset = values[(column - 1) * size + at] - origin[row + column]
-            sums[2 * (row + column)] += weight[at] * offset
-            sums[2 * (row + column) + 1] += weight[at] * offset * offset
+            entry = opaque(row + column)
+            offset = values[(column - 1) * size + at] - origin[entry]
+            sums[2 * entry] += weight[at] * offset
+            sums[2 * entry + 1] += weight[at] * offset * offset
 
 
 def survey(
@@ -38,25 +39,21 @@ def survey(
         store_first(address(rivals), at, rival, stop - at)
 
 
-def transfer(
-    points: Any,
-    weights: Any,
-    labels: Any,
-    rivals: Any,
-    clusters: Any,
-    width: int,
-    band: Any,
-    out: Any,
-    sweeps: int,
-) -> None:
-    values, weight, size = address(points), address(weights), weights.size
-    own, rival, rows = address(labels), address(rivals), address(clusters)
+def transfer(given: Any, band: Any, room: Any, pairs: Any, sweeps: int) -> None:
+    """The band is packed into (width, band) of `room` and (2, band) of `pairs`, for the cache."""
+    points, weights, labels, rivals, clusters = given
+    (width, size), rows = room.shape, address(clusters)
+    weight, values, own, rival = address(room), address(room, 1), address(pairs), address(pairs, 1)
+    for at in range(size):
+        weight[at], own[at], rival[at] = weights[band[at]], labels[band[at]], rivals[band[at]]
+        for channel in range(width - 1):
+            values[opaque(channel) * size + at] = points[channel * weights.size + band[at]]
     for _ in range(sweeps):
         moved = False
         for at in range(size):
             if gains(values, weight, own, rival, rows, width, size, at):
                 move(values, weight, own, rival, rows, width, size, at)
-                out[band[at]], moved = own[at], True
+                labels[band[at]], moved = own[at], True
         if not moved:
             break
 

@@ -12,15 +12,17 @@ def tally(
     starts: Buffer,
     origins: Buffer,
     width: int,
+    warps: int,
     out: Buffer,
 ) -> None:
-    """A warp for each entry of `origins`. Atomic sums would round differently in every run."""
-    entry, size = thread_index() // WARP, int64(weights.size)
+    """So many warps for each entry of `origins`. Atomic sums would round differently every time."""
+    warp, team, size = thread_index() // WARP, int64(WARP) * warps, int64(weights.size)
+    entry = warp // warps
     if entry >= origins.size:
         return
     cluster, column = entry // width, entry % width
     first, second = float64(0), float64(0)
-    for rank in range(starts[cluster] + warp_lane(), starts[cluster + 1], int64(WARP)):
+    for rank in range(starts[cluster] + thread_index() % team, starts[cluster + 1], team):
         at, offset = order[rank], float64(1)
         if column > 0:
             offset = points[(column - 1) * size + at] - origins[entry]
@@ -28,8 +30,8 @@ def tally(
         second += weights[at] * offset * offset
     first, second = warp_sum(first), warp_sum(second)
     if warp_lane() == 0:
-        out[2 * entry] = first
-        out[2 * entry + 1] = second
+        out[2 * warp] = first
+        out[2 * warp + 1] = second
 
 
 def survey(
@@ -55,22 +57,21 @@ def transfer(
     clusters: Buffer,
     width: int,
     band: Buffer,
-    out: Buffer,
     sweeps: int,
 ) -> None:
     """One warp looks ahead for the next point that gains, so that moves are made in order."""
     size = int64(weights.size)
     for _ in range(sweeps):
         start, moved = int64(0), False
-        while start < size:
-            at, first = start + warp_lane(), int32(WARP)
-            if at < size:
+        while start < band.size:
+            at, first = int64(0), int32(WARP)
+            if start + warp_lane() < band.size:
+                at = band[start + warp_lane()]
                 if gains(points, weights, labels, rivals, clusters, width, size, at):
                     first = warp_lane()
             first = warp_min(first)
             if first == warp_lane():
                 move(points, weights, labels, rivals, clusters, width, size, at)
-                out[band[at]] = labels[at]
             barrier()
             moved = moved or first < WARP
             start += min(first + 1, WARP)

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuweyl._backend import cuda, threads
-from gpuweyl._backend.arrays import HOST, Array, Place, to_host
+from gpuweyl._backend.arrays import HOST, Array, Place, contiguous, to_host
 from gpuweyl._backend.specialise import PLAIN, on_cpu
 from gpuweyl._kernels.reclassification import cpu_drivers
 from gpuweyl._kernels.reclassification.moves import NO_RIVAL
 
 _MOST_LANES = 16
+_POINTS_PER_WARP = 4096
 _NOTICEABLE = 1e-20  # of a variance
 _PIECE = 2_000_000  # differences that are worth waking a thread for
 
@@ -44,19 +45,22 @@ def power_sums(cloud: Cloud, labels: Array, origins: Array) -> Array:
     `origins` has a row for each label, whose first column is unused. The sum there is the weight.
     """
     place, (count, width) = cloud.place, origins.shape
-    out, flat = place.full(2 * origins.size, 0, np.float64), place.upload(origins.ravel())
-    if place.target == "cuda":
-        from gpuweyl._kernels.cuda_warps import WARP
-        from gpuweyl._kernels.reclassification import cuda_drivers as drivers
-
-        order = place.xp.argsort(labels, stable=True)
-        ascending = place.cast(place.xp.take(labels, order), np.int64)
-        starts = place.xp.searchsorted(ascending, place.arange(count + 1))
-        arguments = cloud.points, cloud.weights, order, starts, flat, width, out
-        _launch(drivers.tally, origins.size * WARP, *arguments)
-    else:
+    flat = place.upload(origins.ravel())
+    if place.target != "cuda":
+        out = np.zeros((count, width, 2))
         on_cpu(cpu_drivers.tally)(cloud.points, cloud.weights, labels, flat, width, out)
-    return to_host(out).reshape(count, width, 2)
+        return out
+    from gpuweyl._kernels.cuda_warps import WARP
+    from gpuweyl._kernels.reclassification import cuda_drivers as drivers
+
+    order = place.xp.argsort(labels, stable=True)
+    ascending = place.cast(place.xp.take(labels, order), np.int64)
+    starts = place.xp.searchsorted(ascending, place.arange(count + 1))
+    warps = cloud.size // (count * _POINTS_PER_WARP) + 1  # for each entry
+    out = place.empty(2 * origins.size * warps, np.float64)
+    arguments = cloud.points, cloud.weights, order, starts, flat, width, warps, out
+    _launch(drivers.tally, origins.size * warps * WARP, *arguments)
+    return to_host(out).reshape(count, width, warps, 2).sum(axis=2)
 
 
 def means_of(cloud: Cloud, labels: Array, count: int) -> Array:
@@ -82,12 +86,14 @@ def reclassify(
     labels, rows = place.xp.asarray(labels, copy=True), place.upload(clusters.flatten())
     rivals = place.empty(cloud.size, np.int32)
     asked = cloud.points, cloud.weights, labels, rows, count, width, np.float64(reach), rivals
+    given = cloud.points, cloud.weights, labels, rivals, rows
     if place.target == "cuda":
         from gpuweyl._kernels.cuda_warps import WARP
         from gpuweyl._kernels.reclassification import cuda_drivers as drivers
 
         _launch(drivers.survey, cloud.size, *asked)
-        transfer = functools.partial(_launch, drivers.transfer, WARP)
+        if (band := place.xp.nonzero(rivals != NO_RIVAL)[0]).shape[0]:
+            _launch(drivers.transfer, WARP, *given, width, contiguous(band), sweeps)
     else:
         survey, grain = on_cpu(cpu_drivers.survey), _PIECE // clusters.size + 1
         if cloud.size <= grain:
@@ -95,13 +101,9 @@ def reclassify(
         else:
             work = functools.partial(survey, *asked)
             threads.share(work, cloud.size, grain, threads.get_num_threads())
-        transfer = on_cpu(cpu_drivers.transfer)
-    band = place.xp.nonzero(rivals != NO_RIVAL)[0]
-    if band.shape[0]:  # packed together, the band stays in the cache
-        channels = place.reshape(cloud.points[:-_MOST_LANES], (width - 1, -1))
-        points = place.reshape(place.xp.take(channels, band, axis=1), (-1,))
-        packed = (place.xp.take(array, band) for array in (cloud.weights, labels, rivals))
-        transfer(points, *packed, rows, width, band, labels, sweeps)
+        (band,) = (rivals != NO_RIVAL).nonzero()
+        room, pairs = np.empty((width, len(band))), np.empty((2, len(band)), np.int32)
+        on_cpu(cpu_drivers.transfer)(given, band, room, pairs, sweeps)
     return labels, to_host(rows).reshape(count, width)
 
 

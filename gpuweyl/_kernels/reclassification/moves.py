@@ -44,11 +44,9 @@ def rival_of(
     for cluster in range(count):
         distance = fill(float64(0))
         for column in range(1, width):
-            value, mean = (
-                load(points, int64(column - 1) * size + at),
-                clusters[cluster * width + column],
-            )
-            distance = minus_product(distance, value - mean, mean - value)
+            step = load(points, int64(column - 1) * size + at) - clusters[cluster * width + column]
+            distance = minus_product(distance, step, step)
+        distance = float64(0) - distance
         cost = merge_increment(distance, weight, clusters[cluster * width])
         from_own = select(mine == float64(cluster), distance, from_own)
         cost = select(mine == float64(cluster), float64(INFINITY), cost)

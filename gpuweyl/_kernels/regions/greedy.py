@@ -15,7 +15,6 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array
 from gpuweyl._backend.specialise import on_cpu
-from gpuweyl._kernels.increments import merge_increment
 from gpuweyl._kernels.portable import address, int64, prefetch
 from gpuweyl._kernels.regions.borders import join, link, unlink
 from gpuweyl._kernels.regions.graph import Graph
@@ -34,12 +33,11 @@ from gpuweyl._kernels.regions.tables import (
     SLOT,
     TARGET,
     TOP,
-    add_pixels,
+    absorb,
     cost,
     distance,
 )
 from gpuweyl._kernels.regions.tournament import (
-    LIMIT_COLUMNS,
     SEAT_COLUMNS,
     TRAVEL,
     enter,
@@ -49,7 +47,6 @@ from gpuweyl._kernels.regions.tournament import (
 )
 
 _CROWD, _PATIENCE = 64, 32  # a tournament pays after this many scans of so many neighbours
-_NUDGE = 2.0**-1000  # in a flat area small pairs go first, so that no region gathers a crowd
 _BATCHES, _LEAST_BATCH = 24, 1024
 _FIRST_KEY, _NO_KEY = -(2**63), 2**63 - 1
 
@@ -72,6 +69,16 @@ class Merges(NamedTuple):
 
 def merged(graph: Graph, rule: Rule) -> Merges:
     """All merges in order, until no two regions are adjacent."""
+    if not rule.length_reward:  # flat areas come first, and need no queue
+        pieces, firsts, free = graph.pieces(graph.regions)
+        if len(free):
+            pairs, increments = _queued(graph.contracted(pieces, len(firsts))[0], rule)
+            pairs = np.concatenate([free, firsts.take(pairs)])
+            return Merges(pairs, np.concatenate([np.zeros(len(free)), increments]))
+    return _queued(graph, rule)
+
+
+def _queued(graph: Graph, rule: Rule) -> Merges:
     count, regions = len(graph.regions), _aligned(graph.regions.shape, np.float64)
     regions[:] = graph.regions
     edges = _aligned((2 * len(graph.ends), 4), np.int32)
@@ -80,22 +87,13 @@ def merged(graph: Graph, rule: Rule) -> Merges:
     books[:, CHANGED] = ~np.arange(count, dtype=np.int32)
     on_cpu(link)(graph.ends, graph.lengths, edges, books)
     room = len(graph.ends) + count + 1  # few of these pages are ever touched
-    seats, limits = np.zeros((room, SEAT_COLUMNS), np.int32), np.empty((room, LIMIT_COLUMNS))
-    keys = books.view(np.int64)
+    seats = _aligned((room, SEAT_COLUMNS), np.int32)
+    seats[0], limits, keys = 0, seats.view(np.float64), books.view(np.int64)
     waiting = keys[:, KEY] = _FIRST_KEY + np.arange(count)  # first, every region is scanned
     heap, batch = np.empty(count + 1, np.int64), waiting.copy()
     pairs, increments, done = np.empty((count, 2), np.int32), np.empty(count), 0
-    tables = (
-        regions,
-        edges,
-        books,
-        keys,
-        seats,
-        limits,
-        np.zeros(count, np.uint8),
-        pairs,
-        increments,
-    )
+    long_scans = np.zeros(count, np.uint8)
+    tables = regions, edges, books, keys, seats, limits, long_scans, pairs, increments
     mask = (1 << count.bit_length()) - 1
     while True:
         done, free = on_cpu(_run)(tuple(rule), *tables, batch, heap, waiting, mask, done)
@@ -151,7 +149,11 @@ def _run(
             if regions[gone, SIZE] > regions[region, SIZE]:
                 region, gone = gone, region
             pairs[done, 0], pairs[done, 1] = region, gone
-            increments[done] = _absorb(regions, limits, books[region, TOP], region, gone)
+            if books[region, TOP] != NONE:
+                share = regions[gone, SIZE] / (regions[region, SIZE] + regions[gone, SIZE])
+                step = math.sqrt(distance(regions, region, regions, gone)) * share
+                limits[books[region, TOP], TRAVEL] += step
+            increments[done] = absorb(regions, region, regions, gone)
             join(edges, books, seats, limits, region, gone)
             books[region, CHANGED] = books[gone, CHANGED] = done
             keys[gone, KEY] = _NO_KEY
@@ -171,15 +173,6 @@ def _run(
                 free -= 1
                 waiting[free] = key
     return done, free
-
-
-def _absorb(regions: Array, limits: Array, top: int, kept: int, gone: int) -> Any:
-    size, other_size = regions[kept, SIZE], regions[gone, SIZE]
-    apart = distance(regions, kept, regions, gone)
-    add_pixels(regions, kept, regions, gone, other_size)
-    if top != NONE:
-        limits[top, TRAVEL] += math.sqrt(apart) * other_size / (size + other_size)
-    return merge_increment(apart, size, other_size)
 
 
 def _scan(
@@ -207,7 +200,6 @@ def _scan(
         last, listed = edge, listed + 1
         if books[other, CHANGED] < changed:
             price = cost(rule, regions, edges, region, edge)
-            price += _NUDGE * (regions[region, SIZE] + regions[other, SIZE])
             best, least = edge if price < least else best, min(price, least)
     if top != NONE:
         edge = winner(rule, regions, edges, seats, limits, region, top)

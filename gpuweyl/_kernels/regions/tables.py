@@ -10,6 +10,7 @@ from typing import Any
 
 from gpuweyl._backend.arrays import Array
 from gpuweyl._kernels.increments import merge_increment
+from gpuweyl._kernels.portable import address, opaque
 
 NONE = -1
 
@@ -25,18 +26,27 @@ PER_LENGTH, LENGTH_REWARD = range(2)  # of `rule`
 
 def distance(regions: Array, one: int, others: Array, other: int) -> Any:
     """The squared distance between two means."""
-    total = 0.0
+    total, first, second = 0.0, address(regions, one), address(others, other)
     for column in range(MEAN, regions.shape[1]):
-        total += (regions[one, column] - others[other, column]) ** 2
+        total += (first[opaque(column)] - second[column]) ** 2
     return total
 
 
 def add_pixels(regions: Array, region: int, parts: Array, part: int, count: float) -> None:
     """A negative `count` takes them out. Equal means stay exactly as they are."""
-    regions[region, SIZE] += count
-    share = count / regions[region, SIZE]
+    row, added = address(regions, region), address(parts, part)
+    row[SIZE] += count
+    share = count / row[SIZE]
     for column in range(MEAN, regions.shape[1]):
-        regions[region, column] += share * (parts[part, column] - regions[region, column])
+        row[column] += share * (added[opaque(column)] - row[column])
+
+
+def absorb(regions: Array, region: int, parts: Array, part: int) -> Any:
+    """Add a whole part, and return the rise in error."""
+    size, added = regions[region, SIZE], parts[part, SIZE]
+    rise = merge_increment(distance(regions, region, parts, part), size, added)
+    add_pixels(regions, region, parts, part, added)
+    return rise
 
 
 def slope(rule: Any, size: float, other_size: float, length: int) -> Any:

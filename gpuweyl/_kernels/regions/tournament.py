@@ -14,6 +14,7 @@ import math
 from typing import Any
 
 from gpuweyl._backend.arrays import Array
+from gpuweyl._kernels.portable import address
 from gpuweyl._kernels.regions.tables import (
     HEAD,
     LENGTH,
@@ -30,14 +31,15 @@ from gpuweyl._kernels.regions.tables import (
     slope,
 )
 
+# `seats` and `limits` are int32 and float64 views of one table, with a cache line for each seat.
+SEAT_COLUMNS = 16
 # Of `seats`. The top seat has no edge. Row 0 is no seat: it has the pool's free list and extent.
 LEFT, RIGHT, PARENT, EDGE, WINNER = range(5)
-SEAT_COLUMNS = 5
 _POOL, _FREE, _USED = 0, WINNER, EDGE
 # Of `limits`: the travel and size beyond which some match at or below a seat expires, the same for
 # its own match, and its place in the treap's order. The top seat has the travel so far there.
-MOST_TRAVEL, MOST_SIZE, OWN_TRAVEL, OWN_SIZE, ORDER = range(5)
-LIMIT_COLUMNS, TRAVEL = 5, ORDER
+MOST_TRAVEL, MOST_SIZE, OWN_TRAVEL, OWN_SIZE, ORDER = range(3, 8)
+TRAVEL = ORDER
 _EXPIRED = -1.0
 
 
@@ -48,7 +50,7 @@ def new_seat(seats: Array, limits: Array) -> int:
         seat = seats[_POOL, _USED]
     else:
         seats[_POOL, _FREE] = seats[seat, _FREE]
-    for column in range(SEAT_COLUMNS):
+    for column in range(WINNER + 1):
         seats[seat, column] = NONE
     limits[seat, MOST_TRAVEL], limits[seat, TRAVEL] = _EXPIRED, 0.0
     return seat
@@ -128,27 +130,25 @@ def winner(
     while seat != NONE:
         most_travel, most_size, overdue = math.inf, math.inf, NONE
         for side in range(2):
-            child = seats[seat, side]
+            child = address(seats, seat)[side]
             if child != NONE:
-                most_travel = min(most_travel, limits[child, MOST_TRAVEL])
-                most_size = min(most_size, limits[child, MOST_SIZE])
-                if limits[child, MOST_TRAVEL] < travel or limits[child, MOST_SIZE] < size:
+                below = address(limits, child)
+                most_travel = min(most_travel, below[MOST_TRAVEL])
+                most_size = min(most_size, below[MOST_SIZE])
+                if (below[MOST_TRAVEL] < travel) | (below[MOST_SIZE] < size):
                     overdue = child
         if overdue != NONE:
             seat = overdue
             continue
-        if (
-            limits[seat, MOST_TRAVEL] == _EXPIRED
-            or limits[seat, OWN_TRAVEL] < travel
-            or limits[seat, OWN_SIZE] < size
-        ):
+        own = address(limits, seat)
+        if own[MOST_TRAVEL] == _EXPIRED or own[OWN_TRAVEL] < travel or own[OWN_SIZE] < size:
             best, reach, growth = _match(rule, regions, edges, seats, region, seat)
-            limits[seat, OWN_TRAVEL], limits[seat, OWN_SIZE] = travel + reach, size + growth
+            own[OWN_TRAVEL], own[OWN_SIZE] = travel + reach, size + growth
             if best != seats[seat, WINNER] and seat != top:
                 limits[seats[seat, PARENT], OWN_TRAVEL] = _EXPIRED
             seats[seat, WINNER] = best
-        limits[seat, MOST_TRAVEL] = min(most_travel, limits[seat, OWN_TRAVEL])
-        limits[seat, MOST_SIZE] = min(most_size, limits[seat, OWN_SIZE])
+        own[MOST_TRAVEL] = min(most_travel, own[OWN_TRAVEL])
+        own[MOST_SIZE] = min(most_size, own[OWN_SIZE])
         seat = seats[seat, PARENT]
     return seats[top, WINNER]
 
@@ -188,15 +188,17 @@ def _lead(
     a, b, size = edges[best, TARGET], edges[rival, TARGET], regions[region, SIZE]
     reward = rule[LENGTH_REWARD] * (edges[best, LENGTH] - edges[rival, LENGTH])
     near, far = distance(regions, region, regions, a), distance(regions, region, regions, b)
-    ratio_now, offset_now = _terms(rule, regions, edges, size, best, rival, reward)
-    growth, lead_now = size, ratio_now * far - near + offset_now
-    while True:
-        ratio, offset = _terms(rule, regions, edges, size + growth, best, rival, reward)
-        ratio = min(ratio, ratio_now)
-        lead = ratio * far - near + min(offset, offset_now)
-        if lead >= lead_now / 2 or growth < 1:
-            break
-        growth /= 8
+    ratio, lead, growth = 1.0, far - near, math.inf
+    if regions[a, SIZE] != regions[b, SIZE] or edges[best, LENGTH] != edges[rival, LENGTH]:
+        ratio_now, offset_now = _terms(rule, regions, edges, size, best, rival, reward)
+        growth, lead_now = size, ratio_now * far - near + offset_now
+        while True:
+            ratio, offset = _terms(rule, regions, edges, size + growth, best, rival, reward)
+            ratio = min(ratio, ratio_now)
+            lead = ratio * far - near + min(offset, offset_now)
+            if lead >= lead_now / 2 or growth < 1:
+                break
+            growth /= 8
     pull = 0.0
     for column in range(MEAN, regions.shape[1]):
         x = regions[region, column]

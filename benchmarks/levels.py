@@ -2,13 +2,15 @@
 
 from functools import partial
 
-import ckwrap
+import cv2
 import numpy as np
 from PIL import Image
-from skimage import data, transform
+from skimage import data
 from skimage.filters import threshold_multiotsu
 
 from benchmarks.harness import Trial
+from benchmarks.survey._table import Job, header, print_rows
+from benchmarks.survey.approximation import ckwrap_thresholds, no_worse
 from gpuweyl import approximation
 from gpuweyl._backend.arrays import to_host
 
@@ -17,60 +19,34 @@ def run(bench):
     rng, camera = np.random.default_rng(0), data.camera()
     floats = camera + rng.random(camera.shape)
 
-    def compare(image, count, peer, rival, repeats):
+    def job(image, count, peer, rival):
         ours = partial(approximation.thresholds, bench.put(image), count)
-        trial = Trial(ours, partial(rival, image, count), partial(_no_worse, image))
-        work = f"`thresholds`, 512² {image.dtype}, {count} classes"
-        bench.compare(work, peer, [trial], repeats=repeats)
+        trial = Trial(ours, partial(rival, image, count), partial(no_worse, image))
+        work = f"`thresholds`, {image.dtype}, {count} classes"
+        return Job(work, peer, {"512²": None}, lambda _: trial)
 
-    bench.header()
-    compare(camera, 8, "`np.bincount` + ckwrap", _ckwrap, 101)
-    compare((floats * 256).astype(np.uint16), 8, "`np.bincount` + ckwrap", _ckwrap, 5)
-    compare(floats, 8, "`np.unique` + ckwrap", _ckwrap, 3)
-    compare(camera, 4 if bench.quick else 5, "scikit-image", threshold_multiotsu, 1)
+    jobs = (
+        job(camera, 8, "`np.bincount` + ckwrap", ckwrap_thresholds),
+        job((floats * 256).astype(np.uint16), 8, "`np.bincount` + ckwrap", ckwrap_thresholds),
+        job(floats, 8, "`np.unique` + ckwrap", ckwrap_thresholds),
+        job(camera, 4 if bench.quick else 5, "scikit-image", threshold_multiotsu),
+    )
+    header(bench)
+    print_rows(bench, jobs)
     _growth(bench, rng)
     _quality(bench)
 
 
-def _ckwrap(image, count):
-    if image.dtype.kind == "f":
-        values, counts = np.unique(image, return_counts=True)
-    else:
-        counts = np.bincount(image.ravel())
-        values = np.flatnonzero(counts)
-        counts = counts[values]
-    labels = ckwrap.ckmeans(values.astype(float), count, weights=counts.astype(float)).labels
-    return values[np.flatnonzero(np.diff(labels))]
-
-
-def _no_worse(image, ours, theirs):
-    def error(thresholds):
-        labels = np.digitize(image, thresholds, right=True).ravel()
-        means = np.bincount(labels, image.ravel()) / np.bincount(labels)
-        return ((image.ravel() - means[labels]) ** 2).sum()
-
-    assert error(to_host(ours)) <= error(theirs) * (1 + 1e-10)
-
-
 def _growth(bench, rng):
-    """Noise gives the larger picture new colours, as a larger photograph would have."""
-    sides = (128, 405) if bench.quick else (512, 1619)
-    pictures = [transform.resize(data.astronaut(), (side, side), order=1) for side in sides]
-    pictures = [np.clip(255 * p + rng.normal(0, 2, p.shape), 0, 255) for p in pictures]
-    hierarchical = partial(approximation.hierarchical, channel_axis=-1)
-    thresholds = partial(approximation.thresholds, n_clusters=8, channel_axis=-1)
-    print()
-    bench.row("Work", *(f"{side}², ms" for side in sides), "Ratio")
-    bench.row(*["---"] * 4)
-    for work, call, channels, dtype in (
-        ("`thresholds`, float32, 8 classes", thresholds, 1, np.float32),
-        ("`hierarchical`, uint8 grey", hierarchical, 1, np.uint8),
-        ("`hierarchical`, uint8 colour", hierarchical, 3, np.uint8),
-        ("`hierarchical`, float32 colour", hierarchical, 3, np.float32),
-    ):
-        calls = [partial(call, bench.put(p[..., :channels].astype(dtype))) for p in pictures]
-        small, large = np.median([list(map(bench.seconds, calls)) for _ in range(3)], axis=0)
-        bench.row(work, f"{1e3 * small:.0f}", f"{1e3 * large:.0f}", f"{large / small:.1f}")
+    """The hardest case: noise makes every colour distinct."""
+    times = []
+    for side in (16, 128, 405) if bench.quick else (16, 512, 1619):  # the first may compile
+        noise = 2 * rng.standard_normal((side, side, 3), np.float32)
+        image = bench.put(np.clip(cv2.resize(data.astronaut(), (side, side)) + noise, 0, 255))
+        times.append(bench.seconds(partial(approximation.hierarchical, image, channel_axis=-1)))
+    _, small, large = times
+    print(f"\n`hierarchical`, float32 colour: {small:.2f} s")
+    print(f"Ten times the pixels: {large / small:.1f}× the time")
 
 
 def _quality(bench):

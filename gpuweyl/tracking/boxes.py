@@ -47,6 +47,7 @@ def rows_of(given: Any, known: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     ids = to_host(adopt(ids=listed)[1][0]).ravel()
     if ids.size and ids.dtype.kind not in "iu":
         raise TypeError(f"ids has dtype {ids.dtype}; pass integers, such as tracks.ids[mask]")
-    if (unknown := ~np.isin(ids, known)).any():
+    rows = known.searchsorted(ids)
+    if (unknown := rows == known.searchsorted(ids, "right")).any():
         raise ValueError(f"no target has id {ids[unknown][0]}; see tracker.tracks.ids")
-    return np.searchsorted(known, ids)
+    return rows

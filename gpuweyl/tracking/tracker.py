@@ -9,13 +9,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from gpuweyl._backend import cuda
-from gpuweyl._backend.arrays import Array, to_host
+from gpuweyl._backend.arrays import Array
 from gpuweyl._backend.checks import require_choice
-from gpuweyl._kernels.tracking import field
-from gpuweyl._kernels.tracking.launch import Engine, Report, Targets
+from gpuweyl._kernels.tracking.launch import Engine
 from gpuweyl.tracking.boxes import as_boxes, name_box, rows_of
 from gpuweyl.tracking.frames import FrameReader
-from gpuweyl.tracking.presets import PRESETS
+from gpuweyl.tracking.presets import PRESETS, fitted
 from gpuweyl.tracking.result import Tracks
 
 PresetName: TypeAlias = Literal["accurate", "fast"]
@@ -31,7 +30,8 @@ class Tracker:
     boxes : (n, 4) array
         (x, y, width, height) of each target, 0-based. A box may lie partly outside the frame.
     preset : {"accurate", "fast"}
-        "fast" uses only brightness, a coarser template and a smaller search.
+        "fast" uses only brightness, a coarser template, and a smaller search that it skips where
+        the target fits near its predicted place.
     copy : bool
         Keep a copy of the latest frame, for `add` and `reseed`. False saves that time, but then
         they need the caller's array to be unchanged.
@@ -52,35 +52,30 @@ class Tracker:
         self, frame: Any, boxes: Any, *, preset: PresetName = "accurate", copy: bool = True
     ) -> None:
         require_choice("preset", preset, tuple(PRESETS))
-        options = PRESETS[preset]
-        self._reader = FrameReader(frame, options.colour_share > 0, copy)
-        self._place = self._reader.place
-        self._engine = Engine(self._place, options, self._reader.shape[1], self._reader.coloured)
+        self._reader = reader = FrameReader(frame, PRESETS[preset].colour_share > 0, copy)
+        self._place, options = reader.place, fitted(PRESETS[preset], reader.shape)
+        self._engine = Engine(self._place, options, reader.shape[1], reader.coloured)
         self._frame = self._reader.read(frame)
-        self._targets = self._seed(boxes)
-        self._next_id = self._targets.states.shape[0]
-        self._set_ids(np.arange(self._next_id))
+        self._next_id, self._host_ids = 0, np.empty(0, np.int64)
+        self.add(boxes)
 
     @property
     def tracks(self) -> Tracks:
         """The targets in the latest frame, with any that were added or re-seeded since."""
         with cuda.device_of(self._frame.pixels):
-            return self._result(self._engine.report(self._frame, self._targets))
+            return self._result(self._engine.report(self._frame))
 
     def update(self, frame: Any) -> Tracks:
         """Find every target in the next frame, which has the first one's shape and dtype."""
         with cuda.device_of(self._frame.pixels):
             self._frame = self._reader.read(frame)
-            return self._result(self._engine.follow(self._frame, self._targets))
+            return self._result(self._engine.follow(self._frame))
 
     def add(self, boxes: Any) -> Array:
         """Start to follow boxes in the latest frame. Returns their ids."""
         with cuda.device_of(self._frame.pixels):
-            added = self._seed(boxes)
-            ids = self._next_id + np.arange(added.states.shape[0])
-            self._targets = Targets(
-                *map(self._place.xp.concat, zip(self._targets, added, strict=True))
-            )
+            self._seed(boxes := as_boxes(boxes, self._reader.shape))
+            ids = self._next_id + np.arange(len(boxes))
             self._next_id += len(ids)
             self._set_ids(np.concatenate([self._host_ids, ids]))
             return self._place.export(self._place.upload(ids, np.int64))
@@ -88,41 +83,36 @@ class Tracker:
     def remove(self, ids: Any) -> None:
         """Forget these targets. The others keep their ids."""
         with cuda.device_of(self._frame.pixels):
-            kept = np.delete(np.arange(len(self._host_ids)), rows_of(ids, self._host_ids))
-            rows = self._place.upload(kept, np.int64)
-            self._targets = Targets(
-                *(self._place.xp.take(old, rows, axis=0) for old in self._targets)
-            )
+            kept = np.ones(len(self._host_ids), bool)
+            kept[rows_of(ids, self._host_ids)] = False
+            self._engine.keep(np.flatnonzero(kept))
             self._set_ids(self._host_ids[kept])
 
     def reseed(self, ids: Any, boxes: Any) -> None:
         """Start these targets afresh from boxes in the latest frame, under the same ids."""
         with cuda.device_of(self._frame.pixels):
-            rows = rows_of(ids, self._host_ids)
-            seeded = self._seed(boxes)
-            if not len(set(rows)) == len(rows) == seeded.states.shape[0]:
+            rows, boxes = rows_of(ids, self._host_ids), as_boxes(boxes, self._reader.shape)
+            if not len(set(rows)) == len(rows) == len(boxes):
                 raise ValueError(
-                    f"got {len(set(rows))} distinct ids and {seeded.states.shape[0]} boxes; "
+                    f"got {len(set(rows))} distinct ids and {len(boxes)} boxes; "
                     "pass one box for each id"
                 )
-            for old, new in zip(self._targets, seeded, strict=True):
-                for index, row in enumerate(rows.tolist()):
-                    old[row, :] = new[index, :]
+            self._seed(boxes)
+            order = np.arange(len(self._host_ids))
+            order[rows] = len(order) + np.arange(len(rows))
+            self._engine.keep(order)
 
-    def _seed(self, given: Any) -> Targets:
-        boxes = as_boxes(given, self._reader.shape)
-        targets = self._engine.seed(self._frame, boxes)
-        if (spoilt := ~np.isfinite(to_host(targets.states[:, field.EDGES]))).any():
+    def _seed(self, boxes: np.ndarray[Any, Any]) -> None:
+        if (spoilt := self._engine.seed(self._frame, boxes)).size:
             raise ValueError(
-                f"frame has NaN or infinity in or near {name_box(boxes, int(spoilt.argmax()))}; "
+                f"frame has NaN or infinity in or near {name_box(boxes, int(spoilt[0]))}; "
                 "replace it with a finite value, for example with nan_to_num"
             )
-        return targets
 
     def _set_ids(self, ids: np.ndarray[Any, Any]) -> None:
         self._host_ids, self._ids = ids, self._place.upload(ids, np.int64)
 
-    def _result(self, report: Report) -> Tracks:
+    def _result(self, report: tuple[Array, ...]) -> Tracks:
         ids = self._place.xp.asarray(self._ids, copy=True)
         return Tracks(*map(self._place.export, (ids, *report)))
 

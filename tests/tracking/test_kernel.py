@@ -16,7 +16,7 @@ from tests.tracking.scenes import BADGE, FACE, OTHER, grey, view
 @pytest.mark.parametrize("box", [(100, 80, 30, 30), (90, 80, 44, 22)])
 def test_the_search_adds_up_weighted_box_discrepancies(box):
     tracker = gw.Tracker(grey(view()), [box], preset="fast")
-    state, model = (array[0].copy() for array in tracker._targets)
+    state, model = tracker._engine._states[0].copy(), tracker._engine._models[0].copy()
     tracker.update(grey(view(5, -9)))
     (work,) = tracker._engine._workspace.arrays()
     columns, rows, reach = int(state[field.COLUMNS]), int(state[field.ROWS]), PRESETS["fast"].reach
@@ -50,13 +50,23 @@ def test_every_template_shape_has_room(preset):
     ("preset", "convert"), [("accurate", np.asarray), ("fast", lambda f: grey(f) / 255)]
 )
 def test_cuda_agrees_with_the_cpu(cuda, preset, convert):
-    frames = [convert(f) for f in (view(), view(3, 2), view(scene=OTHER), view(30, -20))]
+    calm = [view(3, 2)] * (4 if preset == "fast" else 1)  # long enough to glance
+    frames = [convert(f) for f in (view(), *calm, view(scene=OTHER), view(30, -20))]
     boxes = [FACE, (-10, 150, 70, 30)]
     on_device = gw.track(map(cuda.put, frames), boxes, preset=preset)
     for found, expected in zip(on_device, gw.track(frames, boxes, preset=preset), strict=True):
         assert_array_equal(cuda.get(found.status), expected.status)
         assert_allclose(cuda.get(found.boxes), expected.boxes, atol=0.05)
         assert_allclose(cuda.get(found.confidence), expected.confidence, atol=0.01)
+
+
+def test_the_blocks_that_fit_in_memory_change_nothing(cuda, spare_memory):
+    frames, boxes = [cuda.put(view()), cuda.put(view(3, 2))], [FACE, BADGE, FACE]
+    *_, expected = gw.track(frames, boxes, preset="fast")
+    spare_memory(2 * 4 * room.ROW)
+    tracker = gw.Tracker(frames[0], boxes, preset="fast")
+    assert tracker._engine._works.shape[0] == 2
+    assert_array_equal(cuda.get(tracker.update(frames[1]).boxes), cuda.get(expected.boxes))
 
 
 def test_a_cuda_frame_takes_three_launches_and_no_wait(cuda):

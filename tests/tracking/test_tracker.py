@@ -4,6 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 
 import gpuweyl as gw
 from gpuweyl import Status
@@ -149,6 +150,23 @@ def test_leaving_the_frame_and_coming_back_elsewhere(preset):
     assert_allclose(centres(tracks.boxes), [[39, 164]], atol=2)
 
 
+@pytest.mark.parametrize("zoom", [0.55, 0.7, 1.45, 1.9])
+def test_coming_back_elsewhere_at_another_size(preset, zoom):
+    resized = ndimage.zoom(SPRITE, (zoom, zoom, 1), order=1)
+    frames = [with_sprite(150, 20)] * 5 + [with_sprite(300, 20)] * 3
+    frames += [with_sprite(30, 90, resized)] * 100
+    tracks = last(frames, [(150, 20, 48, 48)], preset=preset)
+    assert tracks.status[0] == Status.TRACKED
+    assert_allclose(tracks.boxes[0], (30, 90, *resized.shape[:2]), atol=3)
+
+
+def test_a_jolt_after_calm_frames_is_followed_at_once(preset):
+    for jolt in range(2, 30, 3):
+        frames = [with_sprite(60, 60)] * 8 + [with_sprite(60 + jolt, 60 - jolt // 2)]
+        tracks = last(frames, [(60, 60, 48, 48)], preset=preset)
+        assert_allclose(tracks.boxes[0, :2], (60 + jolt, 60 - jolt // 2), atol=1)
+
+
 @pytest.mark.parametrize("black_frames", [0, 1])
 def test_a_lost_target_does_not_take_its_twin(preset, black_frames):
     both = with_sprite(20, 20)
@@ -180,6 +198,18 @@ def test_removing_and_adding_keep_ids_and_tracks(preset):
     assert_array_equal(
         tracker.update(SECOND).boxes, last([FIRST, SECOND], [FACE], preset=preset).boxes
     )
+
+
+def test_a_new_target_inherits_nothing_from_a_removed_or_refused_one(preset):
+    first, second = np.float32([FIRST, SECOND])
+    first[5, 5] = np.nan
+    tracker = gw.Tracker(first, [(100, 100, 90, 30), BADGE], preset=preset)
+    tracker.remove([0])
+    with pytest.raises(ValueError, match="NaN"):
+        tracker.add([(0, 0, 20, 60)])
+    tracker.add([(170, 120, 40, 40)])
+    expected = last([first, second], [BADGE, (170, 120, 40, 40)], preset=preset)
+    assert_array_equal(tracker.update(second).boxes, expected.boxes)
 
 
 def test_reseeding_uses_the_latest_frame_even_if_its_array_is_reused():
@@ -228,12 +258,15 @@ def test_threads_and_stale_scratch_change_nothing(preset, threads):
         lambda frame: np.dstack([frame, frame[::-1, :, 0]]),
         lambda frame: (frame.astype(np.uint16) * 257).astype(">u2"),
         lambda frame: frame / 255,
+        lambda frame: np.pad(frame / 255, ((0, 0), (0, 9), (0, 1)))[:, :-9],
+        lambda frame: frame.astype(np.int16)[::-1].copy()[::-1],
         lambda frame: frame * np.float32(1e-12),
     ],
-    ids=["BGR view", "padded", "Fortran", "alpha", "uint16", "float64", "tiny"],
+    ids=["BGR view", "padded", "Fortran", "alpha", "uint16", "float64", "crop", "flip", "tiny"],
 )
-def test_any_layout_and_dtype(convert):
-    tracks = last(map(convert, [FIRST, SECOND]), [FACE, BADGE])
+@pytest.mark.parametrize("copy", [False, True])
+def test_any_layout_and_dtype(convert, copy):
+    tracks = gw.Tracker(convert(FIRST), [FACE, BADGE], copy=copy).update(convert(SECOND))
     assert_allclose(tracks.boxes, last([FIRST, SECOND], [FACE, BADGE]).boxes, atol=0.01)
 
 

@@ -24,7 +24,7 @@ from gpuweyl._kernels.tracking.geometry import (
     unit_of,
     window_stride,
 )
-from gpuweyl._kernels.tracking.team import counting_from, member, run_of, runs, team_sum
+from gpuweyl._kernels.tracking.team import clear, counting_from, member, run_of, runs, team_sum
 from gpuweyl._kernels.tracking.variant import TEAM
 
 _INDICES = room.WINDOW + room.CHANNELS * room.PLANE
@@ -58,9 +58,7 @@ def learn_colours(
     columns, rows, _pitch, area = shape_of(state)
     reach, stride = int32(preset[option.REACH]), window_stride(state, preset)
     unit_x, unit_y = unit_of(state)
-    for at in range(member() * LANES, 2 * room.BINS, TEAM * LANES):
-        store(work, room.COUNTS + at, fill(float32(0)))
-    barrier()
+    clear(work, int32(room.COUNTS), int32(2 * room.BINS))
 
     width = reach + columns - 1
     inner, outer = fill(float32(0)), fill(float32(0))

@@ -51,21 +51,38 @@ def correlate(
     total = zero
     for task in range(member(), reach * runs(reach), TEAM):
         top, left = run_of(task, reach)
-        first, second, third, fourth = zero, zero, zero, zero
+        product = zero
         for channel in range(channels):
-            for row in range(0, rows, 2):
-                at = planes + channel * room.PLANE + (top + row) * stride + left
-                unit = kernel_at + channel * area + row * pitch
-                for column in range(0, columns, 2):
-                    a, b, c, d = cell_at(work, at + column, stride)
-                    first = minus_product(first, a, kernel[unit + column])
-                    second = minus_product(second, b, kernel[unit + column + 1])
-                    third = minus_product(third, c, kernel[unit + column + pitch])
-                    fourth = minus_product(fourth, d, kernel[unit + column + pitch + 1])
-        product = zero - ((first + second) + (third + fourth))
+            at = planes + channel * room.PLANE + top * stride + left
+            first = int32(kernel_at + channel * area)
+            product += _product(work, at, stride, kernel, first, pitch, columns, rows)
         store(work, out + top * reach + left, product)
         total += product
     _shift(work, out, reach, team_sum(work, total))
+
+
+def _product(
+    work: Buffer,
+    at: int,
+    stride: int,
+    kernel: Buffer,
+    first: int,
+    pitch: int,
+    width: int,
+    rows: int,
+) -> Lanes:
+    """The sum of the products of a kernel with the values from `at` on."""
+    zero = fill(float32(0))
+    sum_a, sum_b, sum_c, sum_d = zero, zero, zero, zero  # so that no addition waits for the last
+    for row in range(0, rows, 2):
+        unit = first + row * pitch
+        for column in range(0, width, 2):
+            a, b, c, d = cell_at(work, at + row * stride + column, stride)
+            sum_a = minus_product(sum_a, a, kernel[unit + column])
+            sum_b = minus_product(sum_b, b, kernel[unit + column + 1])
+            sum_c = minus_product(sum_c, c, kernel[unit + column + pitch])
+            sum_d = minus_product(sum_d, d, kernel[unit + column + pitch + 1])
+    return zero - ((sum_a + sum_b) + (sum_c + sum_d))
 
 
 def train_filter(
@@ -88,9 +105,10 @@ def train_filter(
         error = (wanted - load(work, room.RESPONSES + at)) * _weight(wanted)
         store(work, room.ERRORS + at, error)
         total += error
-    _shift(work, room.ERRORS, reach, team_sum(work, total))
+    _shift(work, int32(room.ERRORS), reach, team_sum(work, total))
     _find_direction(preset, state, model, work, channels)
-    correlate(preset, state, work, room.WINDOW, work, room.FILTER_STEP, channels, room.CHANGES)
+    window, step, changes = int32(room.WINDOW), int32(room.FILTER_STEP), int32(room.CHANGES)
+    correlate(preset, state, work, window, work, step, channels, changes)
 
     slope, curvature = fill(float32(0)), fill(float32(0))
     for task in range(member(), reach * runs(reach), TEAM):
@@ -123,24 +141,11 @@ def _find_direction(
     for task in range(member(), channels * rows * runs(columns), TEAM):
         line, left = run_of(task, columns)
         channel, row = line // rows, line % rows
-        first, second, third, fourth = zero, zero, zero, zero
-        for top in range(0, reach, 2):
-            at = room.WINDOW + channel * room.PLANE + (top + row) * stride + left
-            errors = room.ERRORS + top * reach
-            for column in range(0, reach, 2):
-                a, b, c, d = cell_at(work, at + column, stride)
-                first = minus_product(first, a, work[errors + column])
-                second = minus_product(second, b, work[errors + column + 1])
-                third = minus_product(third, c, work[errors + column + reach])
-                fourth = minus_product(fourth, d, work[errors + column + reach + 1])
-        step = (zero - ((first + second) + (third + fourth))) * load(
-            model, FOCUS * area + row * pitch + left
-        )
-        store(
-            work,
-            room.FILTER_STEP + line * pitch + left,
-            select(first_lanes(columns - left), step, zero),
-        )
+        at = room.WINDOW + channel * room.PLANE + row * stride + left
+        product = _product(work, at, stride, work, int32(room.ERRORS), reach, reach, reach)
+        focus = load(model, FOCUS * area + row * pitch + left)
+        step = select(first_lanes(columns - left), product * focus, zero)
+        store(work, room.FILTER_STEP + line * pitch + left, step)
     barrier()
 
 

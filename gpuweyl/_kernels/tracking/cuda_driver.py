@@ -3,7 +3,9 @@
 from cupyx import jit
 
 from gpuweyl._kernels.portable import Buffer, int32
-from gpuweyl._kernels.tracking.tasks import report, run_task, scouts_each
+from gpuweyl._kernels.tracking import field
+from gpuweyl._kernels.tracking.steps import take_step
+from gpuweyl._kernels.tracking.tasks import concerns, report, scouts_each
 from gpuweyl._kernels.tracking.variant import SCOUT
 
 
@@ -25,20 +27,22 @@ def advance(
     scouts = scouts_each(preset, flat_states, count, work) if step == SCOUT else int32(1)
     for task in range(int32(jit.blockIdx.x), count * scouts, int32(jit.gridDim.x)):
         target = task // scouts
-        run_task(
-            step,
-            frame,
-            view,
-            preset,
-            flat_states,
-            count,
-            target,
-            states[target],
-            models[target],
-            findings[target],
-            work,
-            task % scouts,
-            scouts,
-        )
+        state = states[target]
+        if concerns(step, state):
+            take_step(
+                step,
+                frame,
+                view,
+                preset,
+                flat_states,
+                count,
+                target,
+                state,
+                models[int32(state[field.MODEL])],
+                findings[target],
+                work,
+                task % scouts,
+                scouts,
+            )
         if step != SCOUT:
-            report(states[target], target, boxes, confidence, status)
+            report(state, target, boxes, confidence, status)

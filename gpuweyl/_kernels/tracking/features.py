@@ -19,7 +19,7 @@ from gpuweyl._kernels.portable import (
     store,
 )
 from gpuweyl._kernels.tracking import field, option, room
-from gpuweyl._kernels.tracking.geometry import MARGIN, unit_of
+from gpuweyl._kernels.tracking.geometry import MARGIN, shape_of, unit_of
 from gpuweyl._kernels.tracking.sampling import lay_taps, sample
 from gpuweyl._kernels.tracking.team import clamp, member, run_of, runs, team_sum
 from gpuweyl._kernels.tracking.variant import COLOURED, HEIGHT, REVERSED, TEAM, WIDTH
@@ -35,54 +35,47 @@ _CHROMA_WEIGHT = 0.15
 
 
 def describe(
-    frame: Buffer,
+    frame: Any,
     view: Buffer,
     preset: Buffer,
     state: Buffer,
     work: Buffer,
-    out: int,
-    plane: int,
     x: Any,
     y: Any,
-    columns: int,
-    rows: int,
+    wide: bool,
 ) -> tuple[Any, Any]:
-    """Write the channels of the region about (x, y). Returns its mean gradient and brightness.
+    """Write the channels of the patch on (x, y), or of the window whose middle placement is there.
 
-    Neither is finite if a pixel is not.
+    Returns their mean gradient and brightness. Neither is finite if a pixel is not.
     """
+    out = int32(room.WINDOW if wide else room.PATCH)
+    plane = int32(room.PLANE if wide else room.SMALL_PLANE)
+    reach = int32(preset[option.REACH] if wide else float32(1))
+    columns, rows, _pitch, _area = shape_of(state)
     unit_x, unit_y = unit_of(state)
-    left = x - float32(columns + 2) * float32(0.5) * unit_x
-    top = y - float32(rows + 2) * float32(0.5) * unit_y
+    left = x - float32(columns // 2 + reach // 2 + 1) * unit_x
+    top = y - float32(rows // 2 + reach // 2 + 1) * unit_y
+    columns, rows = int32(columns + reach - 1), int32(rows + reach - 1)
     stride, most = int32(columns + MARGIN), int32(preset[option.MOST_TENTS])
     # The first pass is for brightness, and two more, at one sample to a unit, are for chroma.
     for mix in range(1 + 2 * view[COLOURED]):
         fine = int32(room.PHASES if mix == 0 else 1)
         inset = float32(0.0 if mix == 0 else 0.5)
+        start_x, start_y, lines = left + inset * unit_x, top + inset * unit_y, int32(rows + MARGIN)
+        across_at, down_at = int32(room.COLUMN_TAPS), int32(room.ROW_TAPS)
         barrier()
-        across = lay_taps(
-            work, room.COLUMN_TAPS, left + inset * unit_x, unit_x, stride, fine, most, view[WIDTH]
-        )
-        down = lay_taps(
-            work,
-            room.ROW_TAPS,
-            top + inset * unit_y,
-            unit_y,
-            rows + MARGIN,
-            fine,
-            most,
-            view[HEIGHT],
-        )
+        across = lay_taps(work, across_at, start_x, unit_x, stride, fine, most, view[WIDTH])
+        down = lay_taps(work, down_at, start_y, unit_y, lines, fine, most, view[HEIGHT])
         red, green, blue = _mixture(view, mix)
         to = int32(room.SAMPLES if mix == 0 else room.CHROMA + (mix - 1) * room.PLANE)
-        sample(frame, view, work, to, stride, rows + MARGIN, fine, across, down, red, green, blue)
+        sample(frame, view, work, to, stride, lines, fine, across, down, red, green, blue)
 
     _pool_gradients(work, stride, rows + 2)
     barrier()
     if view[COLOURED] != 0:
         _add_colour_edges(work, stride, rows + 2)
-    edges = _mean(work, _EDGES, stride, columns, rows)
-    level = _mean(work, room.BRIGHTNESS, stride, columns, rows)
+    edges = _mean(work, int32(_EDGES), stride, columns, rows)
+    level = _mean(work, int32(room.BRIGHTNESS), stride, columns, rows)
     seeded = state[field.LESSONS] > 0
     usual_edges = state[field.EDGES] if seeded else edges
     usual_level = state[field.LEVEL] if seeded else level

@@ -15,11 +15,14 @@ JUMPED = 18  # 1 if it was last found by a scout
 # From here, a box like the first four numbers: where a lost target's first scout has just seen it
 # near its estimate. Its width is 0 otherwise. Other targets may read it while this one is regained.
 CLAIM = 19
-COUNT = 23
+CLUTTER = 23  # the mean distance in the last window that was searched
+MODEL = 24  # its row among the models
+COUNT = 25
 
 TRACKED, LOST, OUT_OF_FRAME = range(3)
 
 # What a scout reports on a window.
 FOUND_PROMISE, FOUND_X, FOUND_Y = range(3)  # the promise is the fit over the fit needed there
-FOUND_SCOUTS = 3  # in the first report, the number of reports
-FOUND_COUNT = 4
+FOUND_SIZE = 3  # as a multiple of the target's
+FOUND_SCOUTS = 4  # in the first report, the number of reports
+FOUND_COUNT = 5

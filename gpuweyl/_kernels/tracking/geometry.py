@@ -7,8 +7,9 @@ units make a *cell*. A *patch* is the template's extent in a frame. A *window* h
 
 from typing import Any
 
-from gpuweyl._kernels.portable import Buffer, Lanes, float32, int32
+from gpuweyl._kernels.portable import Buffer, Lanes, barrier, float32, int32, prefetch
 from gpuweyl._kernels.tracking import field, option, room
+from gpuweyl._kernels.tracking.team import member
 from gpuweyl._kernels.tracking.variant import COLOURED, HEIGHT, WIDTH
 
 MARGIN = 3
@@ -36,6 +37,13 @@ def planes_at(kind: int, view: Buffer, area: int) -> Any:
     return int32((2 + kind * channels_of(view)) * area)
 
 
+def fetch_template(view: Buffer, state: Buffer, model: Buffer) -> None:
+    """With its weights. Hundreds of models do not stay in the CPU's nearer caches."""
+    area = shape_of(state)[3]
+    for at in range(SHARES * area, planes_at(CLUTTER, view, area), 16):
+        prefetch(model, at)
+
+
 def histograms_at(view: Buffer, area: int) -> Any:
     return planes_at(FILTER + 1, view, area)
 
@@ -47,6 +55,14 @@ def window_stride(state: Buffer, preset: Buffer) -> Any:
 def unit_of(state: Buffer) -> tuple[Any, Any]:
     """A unit's width and height in pixels. It must follow the box, or the size would run away."""
     return state[field.WIDTH] * state[field.UNIT_X], state[field.HEIGHT] * state[field.UNIT_Y]
+
+
+def resize(state: Buffer, factor: Any) -> None:
+    barrier()
+    if member() == 0:
+        state[field.WIDTH] *= factor
+        state[field.HEIGHT] *= factor
+    barrier()
 
 
 def in_frame(view: Buffer, x: Lanes, y: Any) -> Lanes:

@@ -73,10 +73,8 @@ def learn_template(view: Buffer, state: Buffer, model: Buffer, work: Buffer, rat
         seen = first_lanes(columns - left) & (in_frame(view, x, y) | (fill(rate) == float32(1)))
         for channel in range(channels_of(view)):
             unit = channel * area + row * pitch + left
-            to, first = (
-                planes_at(TEMPLATE, view, area) + unit,
-                planes_at(FIRST_LOOK, view, area) + unit,
-            )
+            to = planes_at(TEMPLATE, view, area) + unit
+            first = planes_at(FIRST_LOOK, view, area) + unit
             at = room.PATCH + channel * room.SMALL_PLANE + row * (columns + MARGIN) + left
             look = load(work, at)
             if rate == 1:
@@ -120,13 +118,10 @@ def learn_weights(
                     work, corner + int32(work[room.ERRORS + rival]), stride, a, b, c, d
                 )
             mean = total * (float32(1) / float32(rivals))
-            gap_at, clutter_at = (
-                planes_at(GAPS, view, area) + at,
-                planes_at(CLUTTER, view, area) + at,
-            )
-            gap = _towards(
-                load(model, gap_at), (mean - load(work, room.MISFITS + at)) * focus, rate, seen
-            )
+            gap_at = planes_at(GAPS, view, area) + at
+            clutter_at = planes_at(CLUTTER, view, area) + at
+            fresh_gap = (mean - load(work, room.MISFITS + at)) * focus
+            gap = _towards(load(model, gap_at), fresh_gap, rate, seen)
             clutter = _towards(load(model, clutter_at), mean, rate, seen)
             store(model, gap_at, gap)
             store(model, clutter_at, clutter)

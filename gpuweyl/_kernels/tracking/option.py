@@ -9,6 +9,7 @@ class Preset(NamedTuple):
     most_tents: int  # groups of four pixels averaged along each axis of a sample
     rivals: int  # wrong placements that the cell weights learn from in a lesson
     period: int  # frames from one lesson to the next
+    search_period: int  # the most frames from one search to the next; a multiple of `period`
     filter_share: float  # in the fit, where the discrepancy has a share of 1
     colour_share: float
     scouts: int  # windows searched in a frame, for all lost targets together
@@ -21,6 +22,7 @@ class Preset(NamedTuple):
     MOST_TENTS,
     RIVALS,
     PERIOD,
+    SEARCH_PERIOD,
     FILTER_SHARE,
     COLOUR_SHARE,
     SCOUTS,

@@ -128,9 +128,4 @@ def _solve(
     growth = (sr - s_on_x * xr - ys / yy * yr) / (ss - s_on_x * xs - ys / yy * ys)
     dy = (yr - ys * growth) / yy
     dx = (xr - xy * dy - xs * growth) / xx
-    half = float32(0.5)
-    return (
-        clamp(dx, -half, half),
-        clamp(dy, -half, half),
-        clamp(growth, float32(-0.1), float32(0.1)),
-    )
+    return dx, dy, clamp(growth, float32(-0.1), float32(0.1))

@@ -17,7 +17,7 @@ MAP = 32 * 32  # holds a value for each placement
 SPAN = 64  # the most units along an axis of a window
 TAP_TABLE = 5 * SPAN * PHASES * MOST_TENTS
 
-PARTS = 0  # of a sum over the team
+PARTS = 32  # of a sum over the team; before them lies the draft of a state
 COLUMN_TAPS = PARTS + BLOCK + 16
 ROW_TAPS = COLUMN_TAPS + TAP_TABLE
 SAMPLES = ROW_TAPS + TAP_TABLE

@@ -26,7 +26,7 @@ from gpuweyl._kernels.portable import (
 )
 from gpuweyl._kernels.tracking import room
 from gpuweyl._kernels.tracking.team import clamp, counting_from, member, run_of, runs
-from gpuweyl._kernels.tracking.variant import DEPTH, ROW_STRIDE, TEAM, WIDTH
+from gpuweyl._kernels.tracking.variant import DEPTH, ROW_STRIDE, TEAM, VALUE_BYTES, WIDTH
 
 TENT_WIDTH = 3.5  # the pixels that a tent of four averages well
 _ENTRY = 5 * room.SPAN  # for each unit, the first of four pixels and then their weights
@@ -64,7 +64,7 @@ def _tent(place: Lanes, pixel: int, slope: Any) -> Lanes:
 
 
 def sample(
-    frame: Buffer,
+    frame: Any,
     view: Buffer,
     work: Buffer,
     out: int,
@@ -77,32 +77,32 @@ def sample(
     green: Any,
     blue: Any,
 ) -> None:
-    """A mix of the frame's channels, at the taps that were laid with so many tents."""
+    """A mix of the frame's channels, at the taps that were laid with so many tents.
+
+    On the CPU, `frame` is its address as uint8, uint16, float32 and float64.
+    """
     barrier()
     if KEEPS_ROWS:
         width = view[WIDTH]
         start = min(int32(work[room.COLUMN_TAPS]), width - LANES)
         stop = int32(work[room.COLUMN_TAPS + (phases * across - 1) * _ENTRY + columns - 1]) + 4
+        halved = phases - 1  # there are one or two, and a division is slow
         # All rows are blended one step ahead, so that gathers need not wait for fresh stores.
         for line in range(rows * phases + 1):
             if line < rows * phases:
                 kept = room.ROW + (line & 1) * width
-                taps = room.ROW_TAPS + line % phases * down * _ENTRY + line // phases
-                for tent in range(down):
-                    top, a, b, c, d = _row_taps(view, work, taps + tent * _ENTRY)
-                    _fetch_ahead(frame, view, top, start, stop)
-                    for run in range(start, stop, LANES):
-                        x = min(run, width - LANES)
-                        value = _blend(frame, view, top, x, a, b, c, d, red, green, blue)
-                        # The last run can overlap the one before, so sums alternate between rows.
-                        if tent > 0:
-                            value += load(work, kept + (down - tent & 1) * 2 * width + x)
-                        store(work, kept + (down - 1 - tent & 1) * 2 * width + x, value)
+                taps = room.ROW_TAPS + (line & halved) * down * _ENTRY + (line >> halved)
+                if view[VALUE_BYTES] == 1:
+                    _keep_row(frame[0], view, work, kept, taps, down, start, stop, red, green, blue)
+                elif view[VALUE_BYTES] == 2:
+                    _keep_row(frame[1], view, work, kept, taps, down, start, stop, red, green, blue)
+                elif view[VALUE_BYTES] == 4:
+                    _keep_row(frame[2], view, work, kept, taps, down, start, stop, red, green, blue)
+                else:
+                    _keep_row(frame[3], view, work, kept, taps, down, start, stop, red, green, blue)
             if line > 0:
                 kept = room.ROW + (~line & 1) * width
-                first = (
-                    out + (line - 1) % phases * phases * room.PLANE + (line - 1) // phases * columns
-                )
+                first = out + (~line & halved) * 2 * room.PLANE + (line - 1 >> halved) * columns
                 for phase in range(phases):
                     for column in range(0, columns, LANES):
                         total = fill(float32(0))
@@ -134,6 +134,38 @@ def sample(
     barrier()
 
 
+def _keep_row(
+    frame: Buffer,
+    view: Buffer,
+    work: Buffer,
+    kept: int,
+    taps: int,
+    down: int,
+    start: int,
+    stop: int,
+    red: Any,
+    green: Any,
+    blue: Any,
+) -> None:
+    """Blend the frame's rows under one line of samples."""
+    width, depth, stride = view[WIDTH], view[DEPTH], view[ROW_STRIDE]
+    cache_line = 64 if view[VALUE_BYTES] == 1 else 16  # values, near enough
+    for tent in range(down):
+        top, a, b, c, d = _row_taps(view, work, taps + tent * _ENTRY)
+        at = top + start * depth
+        while at < top + stop * depth + cache_line - 1:  # too short for the processor to foresee
+            for row in range(10, 13):
+                prefetch(frame, at + row * stride)
+            at += cache_line
+        for run in range(start, stop, LANES):
+            x = min(run, width - LANES)
+            value = _blend(frame, view, top, x, a, b, c, d, red, green, blue)
+            # The last run can overlap the one before, so sums alternate between rows.
+            if tent > 0:
+                value += load(work, kept + (down - tent & 1) * 2 * width + x)
+            store(work, kept + (down - 1 - tent & 1) * 2 * width + x, value)
+
+
 def _weigh(work: Buffer, at: int, pixel: int, value: Lanes) -> Lanes:
     return load(work, at + (pixel + 1) * room.SPAN) * value
 
@@ -143,14 +175,6 @@ def _row_taps(view: Buffer, work: Buffer, at: int) -> tuple[Any, Any, Any, Any, 
     a, b = work[at + room.SPAN], work[at + 2 * room.SPAN]
     c, d = work[at + 3 * room.SPAN], work[at + 4 * room.SPAN]
     return int32(work[at]) * view[ROW_STRIDE], a, b, c, d
-
-
-def _fetch_ahead(frame: Buffer, view: Buffer, top: int, start: int, stop: int) -> None:
-    """The rows are too short for the processor to foresee them."""
-    depth, stride = view[DEPTH], view[ROW_STRIDE]
-    for at in range(top + start * depth, top + stop * depth + 63, 64):
-        for row in range(10, 13):
-            prefetch(frame, at + row * stride)
 
 
 def _blend(

@@ -59,23 +59,23 @@ def search(
     x: Any,
     y: Any,
     nearness: Any,
-) -> tuple[Any, Any, Any, Any, Any]:
+) -> tuple[Any, Any, Any, Any]:
     """The best placement in the window whose middle placement is centred on (x, y).
 
-    Returns its centre, its distance, the filter's and colours' support for it, and the mean
-    distance in the window.
+    Returns its centre, its distance, and the filter's and colours' support for it.
     """
-    area = shape_of(state)[3]
+    area, channels = shape_of(state)[3], channels_of(view)
     if preset[option.FILTER_SHARE] > 0:
-        filter_at = planes_at(FILTER, view, area)
-        correlate(
-            preset, state, work, room.WINDOW, model, filter_at, channels_of(view), room.RESPONSES
-        )
+        planes, out = int32(room.WINDOW), int32(room.RESPONSES)
+        correlate(preset, state, work, planes, model, planes_at(FILTER, view, area), channels, out)
     if preset[option.COLOUR_SHARE] > 0:
         rate_colours(view, preset, state, model, work)
-        correlate(preset, state, work, room.LIKELIHOOD, model, FOCUS * area, int32(1), room.COLOURS)
+        planes, out = int32(room.LIKELIHOOD), int32(room.COLOURS)
+        correlate(preset, state, work, planes, model, int32(FOCUS * area), int32(1), out)
     barrier()
     best, clutter = _pick(view, preset, state, model, work, x, y, nearness)
+    if member() == 0:
+        state[field.CLUTTER] = clutter
     reach = int32(preset[option.REACH])
     unit_x, unit_y = unit_of(state)
     _fit_neighbours(view, preset, state, model, work, x, y, best)
@@ -83,7 +83,7 @@ def search(
     row = float32(best // reach - reach // 2) + _vertex(work, room.NEIGHBOURS + _ROW + 1, _ROW)
     distance = work[room.DISTANCES + best]
     support = work[room.FITS + best] - (float32(1) - distance)
-    return x + column * unit_x, y + row * unit_y, distance, support, clutter
+    return x + column * unit_x, y + row * unit_y, distance, support
 
 
 def unseen_distance(state: Buffer) -> Any:

@@ -2,267 +2,159 @@
 
 from typing import Any
 
-from gpuweyl._kernels.portable import INFINITY, LANES, Buffer, barrier, fill, float32, int32, store
-from gpuweyl._kernels.tracking import field, option, room
-from gpuweyl._kernels.tracking.colours import learn_colours
-from gpuweyl._kernels.tracking.correlation import train_filter
-from gpuweyl._kernels.tracking.features import describe, noise_floor
-from gpuweyl._kernels.tracking.geometry import shape_of, unit_of
-from gpuweyl._kernels.tracking.learning import lay_focus, learn_template, learn_weights
-from gpuweyl._kernels.tracking.refinement import compare, refine
-from gpuweyl._kernels.tracking.search import search
+from gpuweyl._kernels.portable import INFINITY, Buffer, barrier, float32, int32
+from gpuweyl._kernels.tracking import field, option
+from gpuweyl._kernels.tracking.features import noise_floor
+from gpuweyl._kernels.tracking.geometry import resize, unit_of
+from gpuweyl._kernels.tracking.lessons import learn
+from gpuweyl._kernels.tracking.looks import DONE, MEET, SCAN, SEARCH, first_stage, has_lesson, look
 from gpuweyl._kernels.tracking.sweep import window_to_search
-from gpuweyl._kernels.tracking.team import clamp, member
-from gpuweyl._kernels.tracking.variant import HEIGHT, TEAM, WIDTH
+from gpuweyl._kernels.tracking.team import member
+from gpuweyl._kernels.tracking.variant import FOLLOW, REGAIN, SCOUT, SEED, TEAM
 from gpuweyl._kernels.tracking.verdicts import (
     WEAK_SIGN,
     accept,
     fit_needed,
-    fit_of,
     give_up,
     is_taken,
-    mean_rate,
     visible_share,
 )
 
-_FIRST_RIVALS, _FIRST_STEPS = 256, 12  # what a target learns from its first frame
-_YOUNG = 4  # first frames, which are all learnt from
 _FIRST_FIT = 0.5  # expected in the second frame
 _PROMISING = 0.7  # of the needed fit, before refinement
-_LEAST_SIDE = 4.0
 _INERTIA = 0.8  # the share of the speed that predicts the next place
 _NEARNESS = 0.35  # the fit lost by a move of one template's side
-_SETTLED = 0.1  # units; after a shorter step, another look gains nothing
-_STRIDE = 1.3  # noise in the gradients makes a least-squares step fall short
-_TEMPLATE_RATE, _WEIGHT_RATE, _COLOUR_RATE, _SCALE_RATE, _FILTER_PACE = 0.02, 0.03, 0.03, 0.5, 0.5
 
 
-def seed(
-    frame: Buffer, view: Buffer, preset: Buffer, state: Buffer, model: Buffer, work: Buffer
+def take_step(
+    step: int,
+    frame: Any,
+    view: Buffer,
+    preset: Buffer,
+    states: Buffer,
+    count: int,
+    target: int,
+    state: Buffer,
+    model: Buffer,
+    findings: Buffer,
+    work: Buffer,
+    scout: int,
+    scouts: int,
 ) -> None:
-    """Learn a target whose state holds only its box and shape, and whose model is zero."""
-    x, y, middle = state[field.X], state[field.Y], preset[option.REACH] * float32(0.5)
-    edges, level = _describe_patch(frame, view, preset, state, work, x, y)
-    if member() == 0:
-        state[field.EDGES], state[field.LEVEL], state[field.LESSONS] = edges, level, float32(1)
-    barrier()
-    surroundings = _describe_window(frame, view, preset, state, work, x, y)
-    lay_focus(state, model, work)
-    learn_template(view, state, model, work, float32(1))
-    compare(view, state, model, work, x, y)
-    gain = learn_weights(
-        view, preset, state, model, work, middle, middle, int32(_FIRST_RIVALS), float32(1)
+    """`state`, `model` and `findings` are the target's own. A scout changes only the claim."""
+    if (step == FOLLOW) & (member() == 0):
+        state[field.CLAIM + field.WIDTH] = float32(0)
+    draft = work  # starts with a copy of the state, which is kept only if the target is found
+    _copy(state, draft)
+    stage, guess_x, guess_y, size = _start(
+        step, view, preset, states, count, target, state, findings, scout
     )
-    if preset[option.FILTER_SHARE] > 0:
-        for at in range(member() * LANES, room.MAP, TEAM * LANES):
-            store(work, room.RESPONSES + at, fill(float32(0)))
-        barrier()
-        for _step in range(_FIRST_STEPS):
-            train_filter(view, preset, state, model, work, middle, middle, float32(1))
-    if preset[option.COLOUR_SHARE] > 0:
-        learn_colours(view, preset, state, model, work, middle, middle, float32(1))
+    resize(draft, size)
+    unit_x, unit_y = unit_of(draft)
+    nearness = float32(_NEARNESS if scout == 0 else 0.0)
+    x, y, fit, edges, level, has_window = look(
+        frame, view, preset, draft, model, work, stage, guess_x, guess_y, nearness
+    )
+    needed = fit_needed(preset, state, x, y, size)
+    found = (fit >= needed) & (edges > noise_floor(level)) & (visible_share(view, draft, x, y) > 0)
+    if step == SCOUT:
+        promise = fit / needed if edges < INFINITY else float32(0)
+        _report_finding(states, count, target, state, findings, scout, promise, x, y, size)
+        if (scout == 0) & (member() == 0):
+            findings[field.FOUND_SCOUTS] = float32(scouts)
+    elif (step == SEED) | found:
+        learns = (step == SEED) | has_lesson(preset, draft)
+        if step != SEED:
+            accept(draft, x, y, fit, edges, level)
+        if learns:
+            middle = preset[option.REACH] * float32(0.5)
+            column, row = middle + (x - guess_x) / unit_x, middle + (y - guess_y) / unit_y
+            learn(view, preset, draft, model, work, column, row, step == SEED, has_window)
+        if step == SEED:
+            _judge_seed(draft, edges, level)
+        _copy(draft, state)
+    else:
+        give_up(view, state, findings, step == REGAIN)
+
+
+def _copy(state: Buffer, to: Buffer) -> None:
     barrier()
+    for at in range(member(), field.COUNT, TEAM):
+        to[at] = state[at]
+    barrier()
+
+
+def _start(
+    step: int,
+    view: Buffer,
+    preset: Buffer,
+    states: Buffer,
+    count: int,
+    target: int,
+    state: Buffer,
+    findings: Buffer,
+    scout: int,
+) -> tuple[Any, Any, Any, Any]:
+    """The first stage of looking, where to look, and at how many times the target's size."""
+    stage, x, y, size = int32(MEET), state[field.X], state[field.Y], float32(1)
+    if step == FOLLOW:
+        stage = first_stage(preset, state)
+        x += float32(_INERTIA) * state[field.SPEED_X]
+        y += float32(_INERTIA) * state[field.SPEED_Y]
+    elif step == SCOUT:
+        stage = int32(SCAN)
+        x, y, size = window_to_search(view, preset, state, scout)
+    elif step == REGAIN:
+        stage, promise = int32(DONE), float32(_PROMISING)
+        for number in range(int32(findings[field.FOUND_SCOUTS])):
+            at = number * field.FOUND_COUNT
+            if findings[at + field.FOUND_PROMISE] > promise:
+                stage, promise = int32(SEARCH), findings[at + field.FOUND_PROMISE]
+                x, y = findings[at + field.FOUND_X], findings[at + field.FOUND_Y]
+                size = findings[at + field.FOUND_SIZE]
+        if (stage == SEARCH) & _is_far(state, x, y, size):
+            stage = int32(DONE if is_taken(states, count, target, x, y, size, True) else SEARCH)
+    return stage, x, y, size
+
+
+def _report_finding(
+    states: Buffer,
+    count: int,
+    target: int,
+    state: Buffer,
+    findings: Buffer,
+    scout: int,
+    promise: Any,
+    x: Any,
+    y: Any,
+    size: Any,
+) -> None:
     if member() == 0:
-        usable = (edges > noise_floor(level)) & (gain < 1e4) & (surroundings < INFINITY)
-        state[field.EDGES] = edges if usable else float32(0) * (edges + surroundings)
+        far, taken = _is_far(state, x, y, size), False
+        if far & (promise > WEAK_SIGN):
+            taken = is_taken(states, count, target, x, y, size, False)
+        if scout == 0:
+            claim = field.CLAIM
+            state[claim + field.X], state[claim + field.Y] = x, y
+            state[claim + field.WIDTH] = float32(0) if far | (promise < 1) else state[field.WIDTH]
+            state[claim + field.HEIGHT] = state[field.HEIGHT]
+        at = scout * field.FOUND_COUNT
+        findings[at + field.FOUND_PROMISE] = float32(0) if taken else max(promise, float32(0))
+        findings[at + field.FOUND_X], findings[at + field.FOUND_Y] = x, y
+        findings[at + field.FOUND_SIZE] = size
+    barrier()
+
+
+def _is_far(state: Buffer, x: Any, y: Any, size: Any) -> Any:
+    across = abs(x - state[field.X]) / state[field.WIDTH]
+    down = abs(y - state[field.Y]) / state[field.HEIGHT]
+    return (max(across, down) > 0.25) | (size != 1)
+
+
+def _judge_seed(state: Buffer, edges: Any, level: Any) -> None:
+    if member() == 0:
+        usable = (edges > noise_floor(level)) & (state[field.SEARCH_GAIN] < 1e4)
+        state[field.EDGES] = edges if usable else float32(0) * edges
         state[field.STATUS] = float32(field.TRACKED if usable else field.LOST)
         state[field.CONFIDENCE] = float32(1.0 if usable else 0.0)
-        state[field.SEARCH_GAIN], state[field.USUAL_FIT] = gain, float32(_FIRST_FIT)
-    barrier()
-
-
-def scout(
-    frame: Buffer,
-    view: Buffer,
-    preset: Buffer,
-    states: Buffer,
-    count: int,
-    target: int,
-    state: Buffer,
-    model: Buffer,
-    work: Buffer,
-    findings: Buffer,
-    number: int,
-) -> None:
-    """Search one window for a lost target, and report its best place. Only its claim changes."""
-    x, y = window_to_search(view, preset, state, number)
-    finite = _describe_window(frame, view, preset, state, work, x, y) < INFINITY
-    nearness = float32(_NEARNESS if number == 0 else 0.0)
-    x, y, distance, support, clutter = search(view, preset, state, model, work, x, y, nearness)
-    fit = fit_of(preset, distance, support, clutter)
-    promise = fit / fit_needed(preset, state, x, y) if finite else float32(0)
-    if member() == 0:
-        if promise > WEAK_SIGN:
-            if _is_far(state, x, y) & is_taken(states, count, target, x, y, False):
-                promise = float32(0)
-        if number == 0:
-            _claim(state, x, y, float32(0.0 if (promise < 1) | _is_far(state, x, y) else 1.0))
-        at = number * field.FOUND_COUNT
-        findings[at + field.FOUND_PROMISE] = max(promise, float32(0))
-        findings[at + field.FOUND_X], findings[at + field.FOUND_Y] = x, y
-    barrier()
-
-
-def _claim(state: Buffer, x: Any, y: Any, share: Any) -> None:
-    state[field.CLAIM + field.X], state[field.CLAIM + field.Y] = x, y
-    state[field.CLAIM + field.WIDTH] = share * state[field.WIDTH]
-    state[field.CLAIM + field.HEIGHT] = state[field.HEIGHT]
-
-
-def _is_far(state: Buffer, x: Any, y: Any) -> Any:
-    across, down = (
-        abs(x - state[field.X]) / state[field.WIDTH],
-        abs(y - state[field.Y]) / state[field.HEIGHT],
-    )
-    return max(across, down) > 0.25
-
-
-def follow(
-    frame: Buffer,
-    view: Buffer,
-    preset: Buffer,
-    states: Buffer,
-    count: int,
-    target: int,
-    state: Buffer,
-    model: Buffer,
-    work: Buffer,
-    findings: Buffer,
-) -> None:
-    """Look for a tracked target at its predicted place, or for a lost one at the scouts' best."""
-    x = state[field.X] + float32(_INERTIA) * state[field.SPEED_X]
-    y = state[field.Y] + float32(_INERTIA) * state[field.SPEED_Y]
-    scouts = int32(0 if state[field.STATUS] == field.TRACKED else findings[field.FOUND_SCOUTS])
-    promise = float32(1.0 if scouts == 0 else 0.0)
-    for at in range(0, scouts * field.FOUND_COUNT, field.FOUND_COUNT):
-        if findings[at + field.FOUND_PROMISE] > promise:
-            promise = findings[at + field.FOUND_PROMISE]
-            x, y = findings[at + field.FOUND_X], findings[at + field.FOUND_Y]
-    if scouts == 0:
-        if member() == 0:
-            state[field.CLAIM + field.WIDTH] = float32(0)
-    elif (promise > _PROMISING) & _is_far(state, x, y):
-        promise = float32(0) if is_taken(states, count, target, x, y, True) else promise
-    found = False
-    if promise > _PROMISING:
-        found = _pursue(frame, view, preset, state, model, work, x, y)
-    if not found:
-        give_up(view, state, findings, scouts)
-
-
-def _pursue(
-    frame: Buffer,
-    view: Buffer,
-    preset: Buffer,
-    state: Buffer,
-    model: Buffer,
-    work: Buffer,
-    guess_x: Any,
-    guess_y: Any,
-) -> bool:
-    """Search around a guess and refine the best place. If it is the target, learn from it."""
-    surroundings = _describe_window(frame, view, preset, state, work, guess_x, guess_y)
-    x, y, _distance, support, clutter = search(
-        view, preset, state, model, work, guess_x, guess_y, float32(_NEARNESS)
-    )
-    unit_x, unit_y = unit_of(state)
-    width, height = state[field.WIDTH], state[field.HEIGHT]
-    edges, level, distance = float32(0), float32(0), float32(0)
-    lessons = int32(state[field.LESSONS])
-    learns = (lessons < _YOUNG) | (lessons % int32(preset[option.PERIOD]) == 0)
-    for turn in range(2):
-        edges, level = _describe_patch(frame, view, preset, state, work, x, y)
-        distance, misfit = compare(view, state, model, work, x, y)
-        dx, dy, growth = refine(view, state, model, work, x, y, misfit)
-        x, y = x + dx * unit_x * float32(_STRIDE), y + dy * unit_y * float32(_STRIDE)
-        if turn == 0:
-            _resize(state, width, height, _growth_factor(view, state, growth))
-        # A patch to learn from must be well placed, or its lag would build up in the template.
-        if (not learns) & (max(abs(dx), abs(dy)) < _SETTLED):
-            break
-    fit = fit_of(preset, distance, support, clutter)
-    usable = (edges + surroundings < INFINITY) & (edges > noise_floor(level))
-    if usable & (fit >= fit_needed(preset, state, x, y)) & (visible_share(view, state, x, y) > 0):
-        middle = preset[option.REACH] * float32(0.5)
-        column, row = middle + (x - guess_x) / unit_x, middle + (y - guess_y) / unit_y
-        accept(state, x, y, fit, edges, level)
-        if learns:
-            _learn(view, preset, state, model, work, column, row)
-        return True
-    _resize(state, width, height, float32(1))
-    return False
-
-
-def _growth_factor(view: Buffer, state: Buffer, growth: Any) -> Any:
-    width, height = state[field.WIDTH], state[field.HEIGHT]
-    least = min(float32(_LEAST_SIDE) / min(width, height), float32(1))
-    most = max(
-        float32(1.5) * min(float32(view[WIDTH]) / width, float32(view[HEIGHT]) / height), float32(1)
-    )
-    return clamp(float32(1) + float32(_SCALE_RATE) * growth, least, most)
-
-
-def _resize(state: Buffer, width: Any, height: Any, factor: Any) -> None:
-    barrier()
-    if member() == 0:
-        state[field.WIDTH], state[field.HEIGHT] = width * factor, height * factor
-    barrier()
-
-
-def _learn(
-    view: Buffer, preset: Buffer, state: Buffer, model: Buffer, work: Buffer, column: Any, row: Any
-) -> None:
-    rivals, period = int32(preset[option.RIVALS]), preset[option.PERIOD]
-    rate = mean_rate(state, float32(_WEIGHT_RATE) * period)
-    gain = learn_weights(view, preset, state, model, work, column, row, rivals, rate)
-    learn_template(view, state, model, work, float32(_TEMPLATE_RATE) * period)
-    if preset[option.FILTER_SHARE] > 0:
-        train_filter(view, preset, state, model, work, column, row, float32(_FILTER_PACE))
-    if preset[option.COLOUR_SHARE] > 0:
-        learn_colours(view, preset, state, model, work, column, row, float32(_COLOUR_RATE))
-    barrier()
-    if member() == 0:
-        state[field.SEARCH_GAIN] = gain
-    barrier()
-
-
-def _describe_patch(
-    frame: Buffer, view: Buffer, preset: Buffer, state: Buffer, work: Buffer, x: Any, y: Any
-) -> tuple[Any, Any]:
-    columns, rows, _pitch, _area = shape_of(state)
-    return describe(
-        frame,
-        view,
-        preset,
-        state,
-        work,
-        int32(room.PATCH),
-        int32(room.SMALL_PLANE),
-        x,
-        y,
-        columns,
-        rows,
-    )
-
-
-def _describe_window(
-    frame: Buffer, view: Buffer, preset: Buffer, state: Buffer, work: Buffer, x: Any, y: Any
-) -> Any:
-    """A window whose middle placement is centred on (x, y). Returns its mean gradient."""
-    columns, rows, _pitch, _area = shape_of(state)
-    unit_x, unit_y = unit_of(state)
-    extra = int32(int32(preset[option.REACH]) - 1)
-    x, y = x - float32(0.5) * unit_x, y - float32(0.5) * unit_y
-    return describe(
-        frame,
-        view,
-        preset,
-        state,
-        work,
-        int32(room.WINDOW),
-        int32(room.PLANE),
-        x,
-        y,
-        int32(columns + extra),
-        int32(rows + extra),
-    )[0]
+        state[field.USUAL_FIT] = float32(_FIRST_FIT)

@@ -11,12 +11,14 @@ from gpuweyl._kernels.portable import (
     Buffer,
     Lanes,
     barrier,
+    fill,
     float32,
     int32,
     lane_min,
     lane_numbers,
     lane_sum,
     scratch_start,
+    store,
 )
 from gpuweyl._kernels.tracking import room
 from gpuweyl._kernels.tracking.variant import ALONE, TEAM
@@ -33,14 +35,20 @@ def runs(count: int) -> Any:
 
 def run_of(task: int, width: int) -> tuple[Any, Any]:
     """The row and first column of a task, of which each row has `runs(width)`."""
-    if runs(width) == 1:  # spares the CPU a division
-        return int32(task), int32(0)
+    if runs(width) <= 2:  # spares the CPU a division
+        return int32(task >> runs(width) - 1), int32((task & runs(width) - 1) * LANES)
     row = int32(task) // int32(runs(width))
     return int32(row), int32((task - row * runs(width)) * LANES)
 
 
 def counting_from(first: Any) -> Lanes:
     return float32(lane_numbers()) + float32(first)
+
+
+def clear(array: Buffer, start: int, count: int) -> None:
+    for at in range(start + member() * LANES, start + count, TEAM * LANES):
+        store(array, at, fill(float32(0)))
+    barrier()
 
 
 def clamp(value: Any, low: Any, high: Any) -> Any:

@@ -10,5 +10,5 @@ class Variant(NamedTuple):
 
 TEAM, ALONE = Variant()
 
-HEIGHT, WIDTH, DEPTH, ROW_STRIDE, REVERSED, COLOURED = range(6)  # the items of `view`
+HEIGHT, WIDTH, DEPTH, COLOURED, ROW_STRIDE, REVERSED, VALUE_BYTES = range(7)  # the items of `view`
 SEED, FOLLOW, SCOUT, REGAIN, REPORT = range(5)

@@ -18,34 +18,37 @@ _SAME_PLACE = 0.3  # of a target's size
 _MOST_TURNS = 1 << 23  # counted exactly in float32
 
 
-def fit_of(preset: Buffer, distance: Any, support: Any, clutter: Any) -> Any:
+def fit_of(preset: Buffer, state: Buffer, distance: Any, support: Any) -> Any:
     """1 for an unchanged target, and 0 for a place like any other in its window.
 
     A colour can be about half way above its window's mean.
     """
     perfect = float32(1) + preset[option.FILTER_SHARE] + float32(0.5) * preset[option.COLOUR_SHARE]
-    relative = distance / clamp(clutter, float32(_LEAST_CLUTTER), float32(1))
+    relative = distance / clamp(state[field.CLUTTER], float32(_LEAST_CLUTTER), float32(1))
     return (float32(1) - relative + support) / perfect
 
 
-def fit_needed(preset: Buffer, state: Buffer, x: Any, y: Any) -> Any:
-    """The least fit that is believed at (x, y). A lost target needs more, and more far away."""
+def fit_needed(preset: Buffer, state: Buffer, x: Any, y: Any, size: Any) -> Any:
+    """The least fit that is believed. A lost target needs more, and most far away or resized."""
     usual = min(state[field.USUAL_FIT], float32(_GOOD_FIT))
     if state[field.STATUS] == field.TRACKED:
         return max(float32(_LOSE_BELOW) * usual, float32(_LEAST_FIT))
     dx, dy = x - state[field.X], y - state[field.Y]
     sizes = sqrt((dx * dx + dy * dy) / (state[field.WIDTH] * state[field.HEIGHT]))
     far = clamp((sizes - float32(0.5)) * float32(0.5), float32(0), float32(1))
+    far = far if size == 1 else float32(1)
     near_need = max(float32(_REGAIN_NEAR) * usual, float32(_LEAST_FIT))
     far_need = float32(_REGAIN_FAR) * min(state[field.USUAL_FIT], float32(_BEST_FIT))
     far_need = max(far_need, preset[option.LEAST_FAR_FIT])
     return near_need + far * (far_need - near_need)
 
 
-def is_taken(states: Buffer, count: int, target: int, x: Any, y: Any, claims: bool) -> bool:
+def is_taken(
+    states: Buffer, count: int, target: int, x: Any, y: Any, size: Any, claims: bool
+) -> bool:
     """Whether another target of about this size is tracked there, or else has a claim there."""
     own, box = target * field.COUNT, int32(field.CLAIM if claims else 0)
-    width, height = states[own + field.WIDTH], states[own + field.HEIGHT]
+    width, height = size * states[own + field.WIDTH], size * states[own + field.HEIGHT]
     reach_x, reach_y = float32(_SAME_PLACE) * width, float32(_SAME_PLACE) * height
     taken = False
     for other in range(0, count * field.COUNT, field.COUNT):
@@ -60,16 +63,14 @@ def is_taken(states: Buffer, count: int, target: int, x: Any, y: Any, claims: bo
 
 def visible_share(view: Buffer, state: Buffer, x: Any, y: Any) -> Any:
     """How much of the box is in the frame, as a share of the most that could be."""
-    return _inside(x, state[field.WIDTH], view[WIDTH]) * _inside(
-        y, state[field.HEIGHT], view[HEIGHT]
-    )
+    across = _inside(x, state[field.WIDTH], view[WIDTH])
+    return across * _inside(y, state[field.HEIGHT], view[HEIGHT])
 
 
 def _inside(centre: Any, size: Any, length: int) -> Any:
     half, limit = float32(0.5) * size, float32(length)
-    return max(min(centre + half, limit) - max(centre - half, float32(0)), float32(0)) / min(
-        size, limit
-    )
+    overlap = min(centre + half, limit) - max(centre - half, float32(0))
+    return max(overlap, float32(0)) / min(size, limit)
 
 
 def accept(state: Buffer, x: Any, y: Any, fit: Any, edges: Any, level: Any) -> None:
@@ -96,11 +97,12 @@ def mean_rate(state: Buffer, least: Any) -> Any:
     return max(float32(1) / state[field.LESSONS], least)
 
 
-def give_up(view: Buffer, state: Buffer, findings: Buffer, scouts: int) -> None:
+def give_up(view: Buffer, state: Buffer, findings: Buffer, scouted: bool) -> None:
     """The target was not found. If scouts have looked too, its box coasts."""
     barrier()
     if member() == 0:
-        if scouts > 0:
+        if scouted:
+            scouts = int32(findings[field.FOUND_SCOUTS])
             state[field.SWEEP] = float32((int32(state[field.SWEEP]) + scouts - 1) % _MOST_TURNS)
             # One jump is too little to go by, and would throw the box out of the frame.
             kept = float32(_COASTING) * (float32(1) - state[field.JUMPED])

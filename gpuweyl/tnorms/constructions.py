@@ -156,12 +156,13 @@ def _generated(
 
 
 def _ordinal(parts: list[Summand], xp: Namespace, stack: Array) -> Array:
-    result = low = xp.min(stack, axis=0)
+    result = xp.min(stack, axis=0)
     for start, stop, part in parts:
-        scaled = (xp.minimum(xp.maximum(stack, start), stop) - start) / (stop - start)
+        scaled = (xp.clip(stack, start, stop) - start) / (stop - start)
         inner = part._fold(xp, scaled)
-        lowered = (low < stop) & (inner < xp.min(scaled, axis=0))
-        result = xp.where(lowered, xp.minimum(start + (stop - start) * inner, low), result)
+        # Where the part is the minimum, as it is outside its square, 1 more rules it out.
+        unchanged = xp.astype(inner >= xp.min(scaled, axis=0), xp.float64)
+        result = xp.minimum(result, start + (stop - start) * inner + unchanged)
     return result
 
 

@@ -4,6 +4,7 @@ import functools
 import itertools
 import pickle
 
+import array_api_strict
 import numpy as np
 import pytest
 
@@ -88,12 +89,41 @@ def test_many_maps(backend, tnorm):
 
 def test_blocks_threads_and_long_axes(threads):
     threads(3)
-    x = np.random.default_rng(0).random((301, 403))
+    x = np.random.default_rng(0).random((701, 803))
     assert np.array_equal(tn.product(x.T, x[:, 0]), x.T * x[:, 0])
+    assert np.array_equal(tn.minimum(*x), x.min(axis=0))
     assert tn.lukasiewicz.reduce(np.full(100_001, 1 - 2**-20)) == 1 - 100_001 * 2**-20
     x[300, 7] = 2
     with pytest.raises(ValueError, match=r"maps\[1\] has 2.0 at \(300, 7\)"):
         tn.product(0.5, x)
+
+
+@pytest.mark.parametrize("length", [2, 32, 33, 40, 301])
+def test_every_value_of_an_axis_counts_and_is_checked(length):
+    maps = 1 - np.eye(length) / 2
+    for axis in 0, 1:
+        assert np.array_equal(tn.product.reduce(maps, axis=axis), np.full(length, 0.5))
+    for place in 0, length - 1:
+        with pytest.raises(ValueError, match=rf"maps has 1.5 at \({place},\)"):
+            tn.product.reduce(2 - maps[place])
+
+
+def test_device_work_is_chunked(cuda, spare_memory):
+    maps = cuda.put(np.random.default_rng(0).random((3, 50)) ** 0.2)
+    sizes = []
+    tnorm = tn.from_generator(lambda x: sizes.append(x.size) or 1 - x, lambda total: 1 - total)
+    expected = cuda.get(tnorm.reduce(maps))
+    spare_memory(2000)
+    assert np.array_equal(cuda.get(tnorm.reduce(maps)), expected)
+    assert sizes[-1] < 50
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("tnorm", [tn.frank(1e-17), tn.frank(0.6), tn.frank(1e17), tn.yager(0.3)])
+def test_the_fused_loop_agrees_with_the_libraries_functions(tnorm, dtype):
+    maps = (np.random.default_rng(0).random((2, 20_001)) ** 0.3).astype(dtype)
+    expected = np.from_dlpack(tnorm.reduce(array_api_strict.asarray(maps.astype(float))))
+    np.testing.assert_allclose(tnorm(*maps), expected, rtol=0, atol=4 * np.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize(
@@ -110,6 +140,8 @@ def test_values_outside_the_unit_interval(backend, value):
     good, bad = backend.put([0.5, 0.5]), backend.put([0.5, value])
     with pytest.raises(ValueError, match=r"maps\[2\] has .* at \(1,\), which is outside \[0, 1\]"):
         tn.minimum(good, good, bad)
+    with pytest.raises(ValueError, match=r"maps\[0\] has .* at \(1,\)"):
+        tn.minimum(bad, good)
     with pytest.raises(ValueError, match=r"maps\[0\] has .* outside \[0, 1\]"):
         tn.minimum(value, good)
     with pytest.raises(ValueError, match=r"maps has .* outside \[0, 1\]"):

@@ -27,7 +27,7 @@ def combine_fused(formula: Formula, maps: Sequence[Array], dtype: np.dtype[Any])
     whole = np.nditer([*maps, None], _FLAGS, roles, [dtype] * len(roles), buffersize=_BLOCK)
 
     def work(start: int, stop: int) -> None:
-        part = whole if stop - start == whole.itersize else whole.copy()
+        part: Any = whole if stop - start == whole.itersize else whole.copy()
         part.iterrange = start, stop
         for first, *others, out in part:
             for other in others:

@@ -150,6 +150,14 @@ def test_leaving_the_frame_and_coming_back_elsewhere(preset):
     assert_allclose(centres(tracks.boxes), [[39, 164]], atol=2)
 
 
+def test_a_perfect_target_is_taken_back_on_other_backgrounds():
+    places = np.random.default_rng(0).integers(0, (190, 150), (20, 2))
+    for x, y in places:
+        frames = [with_sprite(150, 20)] * 8 + [with_sprite(300, 20)] + [with_sprite(x, y)] * 20
+        tracks = last(frames, [(150, 20, 48, 48)], preset="fast")
+        assert_allclose(tracks.boxes[0, :2], (x, y), atol=2)
+
+
 @pytest.mark.parametrize("zoom", [0.55, 0.7, 1.45, 1.9])
 def test_coming_back_elsewhere_at_another_size(preset, zoom):
     resized = ndimage.zoom(SPRITE, (zoom, zoom, 1), order=1)

@@ -21,7 +21,7 @@ from gpuweyl._kernels.tracking.verdicts import (
 )
 
 _FIRST_FIT = 0.5  # expected in the second frame
-_PROMISING = 0.7  # of the needed fit, before refinement
+_PROMISING = 0.6  # of the needed fit, before refinement
 _INERTIA = 0.8  # the share of the speed that predicts the next place
 _NEARNESS = 0.35  # the fit lost by a move of one template's side
 

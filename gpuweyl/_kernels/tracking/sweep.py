@@ -38,6 +38,10 @@ def window_to_search(
         x, y = x + float32(neighbour % 3 - 1) * step_x, y + float32(neighbour // 3 - 1) * step_y
         return clamp(x, float32(0), width), clamp(y, float32(0), height), size
     across, down = int32(width / step_x) + 1, int32(height / step_y) + 1
-    tile = (int32(y / step_y) * across + turn - turn // 3) % (across * down)
-    column, row = float32(tile % across) + float32(0.5), float32(tile // across) + float32(0.5)
+    number = int32(y / step_y) * across + turn - turn // 3
+    tile, sweep = number % (across * down), number // (across * down)
+    # Sweeps differ by half a unit, or a target between two placements would always fit badly.
+    shift = float32(0.5) / (preset[option.REACH] - float32(2))
+    column = float32(tile % across) + float32(0.5) + shift * float32(sweep + (sweep >> 1) & 1)
+    row = float32(tile // across) + float32(0.5) + shift * float32(sweep & 1)
     return column * step_x, row * step_y, size

@@ -9,7 +9,7 @@ from gpuweyl._kernels.tracking.variant import HEIGHT, WIDTH
 
 _LOSE_BELOW, _REGAIN_NEAR, _REGAIN_FAR = 0.6, 0.68, 0.8  # of the usual fit
 _LEAST_FIT = 0.15
-_GOOD_FIT, _BEST_FIT = 0.6, 0.85  # a higher usual fit asks no more nearby, or far away
+_GOOD_FIT, _BEST_FIT = 0.6, 0.75  # a higher usual fit asks no more nearby, or far away
 _LEAST_CLUTTER = 0.85  # bland surroundings do not make a target look worse than this
 WEAK_SIGN = 0.6  # a promise that moves a lost target's estimate
 _COASTING = 0.9  # of its speed that a lost target keeps in a frame

@@ -7,74 +7,46 @@ import cv2
 import numpy as np
 
 import gpuweyl as gw
-from benchmarks.harness import Trial
-from benchmarks.pictures import LARGE, noisy, patch, scenes
+from benchmarks.harness import figure
+from benchmarks.pictures import LARGE, scenes
 from benchmarks.tracking_runs import REPLAYS, runs
+from benchmarks.tracking_trials import PEERS, Swaying, opencv
 from gpuweyl._backend.arrays import to_host
-
-PEERS = {"fast": "MOSSE", "accurate": "CSRT"}
-SWAY = np.array([(0, 0), (2, 1), (5, 2), (6, 4), (4, 5), (2, 3)])
-
-
-class OpenCv:
-    """One tracker for each box. A lost target keeps its last box."""
-
-    def __init__(self, name, frame, boxes):
-        create = cv2.legacy.TrackerMOSSE.create if name == "MOSSE" else cv2.TrackerCSRT.create
-        self._trackers, self._boxes = [create() for _ in boxes], np.array(boxes, float)
-        for tracker, box in zip(self._trackers, boxes, strict=True):
-            tracker.init(frame, tuple(map(int, box)))
-
-    def update(self, frame):
-        for index, tracker in enumerate(self._trackers):
-            found, box = tracker.update(frame)
-            if found:
-                self._boxes[index] = box
-        return self._boxes.copy()
 
 
 def run(bench):
-    bench.header()
+    bench.row("Work", "Peer", "gpuweyl, ms", "Peer, ms", "Speed-up", "Worst")
+    bench.row(*["---"] * 6)
     for preset, count, side, colour in (
         ("fast", 200, 48, False),
         ("fast", 200, 48, True),
         ("fast", 1, 48, False),
         ("fast", 200, 20, False),
         ("fast", 20, 200, True),
-        ("accurate", 20, 48, False),
         ("accurate", 20, 48, True),
-        ("accurate", 1, 48, True),
-        ("accurate", 20, 200, True),
-        *[("accurate", 200, 48, True)] * (bench.device == "cuda"),
+        ("accurate", 200, 48, True),
     ):
+        pictures = [np.dstack([s, s, s // 2]) if colour else s for s in scenes(LARGE)[::2]]
+        times = np.array([_seconds(bench, Swaying(p, count, side), preset) for p in pictures])
+        ours, theirs = times.mean(axis=0)
+        compared = ["–"] * 3
+        if theirs:
+            worst = min(times[:, 1] / times[:, 0])
+            compared = figure(theirs * 1e3), f"{theirs / ours:.3g}×", f"{worst:.3g}×"
         work = f'`"{preset}"`, {count} of {side}², {"RGB" if colour else "grey"} 1080p'
-        trials = (_trial(bench, s, preset, count, side, colour) for s in scenes(LARGE)[::2])
-        bench.compare(work, PEERS[preset], trials, repeats=21 if preset == "fast" else 3)
+        bench.row(work, PEERS[preset], figure(ours * 1e3), *compared)
     if bench.data:
         print()
         _overlaps(bench)
 
 
-def _trial(bench, scene, preset, count, side, colour):
-    rng = np.random.default_rng(0)
-    places = [patch(scene[20:-20, 20:-20], side, rng, 15)[1] for _ in range(count)]
-    boxes = np.array([(x + 20, y + 20, side, side) for y, x in places])
-    frames = [noisy(np.roll(scene, shift, (1, 0)), 2, rng) for shift in SWAY]
-    frames = [np.dstack([f, f, f // 2]) for f in frames] if colour else frames
-    resident = [bench.put(frame) for frame in frames]
-    ours = gw.Tracker(resident[0], boxes, preset=preset, copy=False)
-    peer = OpenCv(PEERS[preset], frames[0], boxes)
-    our_turns, peer_turns = (itertools.cycle(range(len(SWAY))) for _ in range(2))
-
-    def update():
-        return (turn := next(our_turns)), ours.update(resident[turn])
-
-    def check(result, _):
-        turn, tracks = result
-        errors = abs(to_host(tracks.boxes)[:, :2] - boxes[:, :2] - SWAY[turn]).max(axis=1)
-        assert (errors < side / 20).mean() > 0.9
-
-    return Trial(update, lambda: peer.update(frames[next(peer_turns)]), check)
+def _seconds(bench, clip, preset):
+    """Of a frame, for gpuweyl and for the peer, which gets 0 if it is absent or far too slow."""
+    trial, length = clip.updates(bench, preset, copy=False)
+    trial.check(trial.ours(), None)
+    calls = trial.ours, trial.peer
+    turns = range(1 if bench.quick else 3)
+    return np.median([[bench.seconds(c) if c else 0 for c in calls] for _ in turns], 0) / length
 
 
 def _overlaps(bench):
@@ -83,17 +55,18 @@ def _overlaps(bench):
         frames, first, means = replayed.frames, replayed.first_box, []
         for preset, name in PEERS.items():
             history = gw.track(map(bench.put, frames), first, preset=preset)
-            peer = OpenCv(name, _bgr(frames[0]), [first])
-            theirs = [first, *(peer.update(_bgr(frame))[0] for frame in frames[1:])]
-            for boxes in [to_host(tracks.boxes)[0] for tracks in history], theirs:
-                means.append(replayed.overlaps(boxes).mean())
+            means.append(replayed.overlaps([to_host(t.boxes)[0] for t in history]).mean())
+            if update := opencv(name, _bgr(frames[0]), [first]):
+                theirs = [first, *(update(_bgr(frame))[0] for frame in frames[1:])]
+            means.append(replayed.overlaps(theirs).mean() if update else np.nan)
         spoilt = "Shaken, occluded, shaded or repeated" if replayed.replay.spoil else "Replayed"
         rows["As published" if replayed.replay is REPLAYS[0] else spoilt].append(means)
     rows["All"] = list(itertools.chain(*rows.values()))
     bench.row("Mean IoU", "Runs", '`"fast"`', "MOSSE", '`"accurate"`', "CSRT")
     bench.row(*["---"] * 6)
     for label, means in rows.items():
-        bench.row(label, len(means), *(f"{mean:.3f}" for mean in np.mean(means, axis=0)))
+        cells = ("–" if np.isnan(mean) else f"{mean:.3f}" for mean in np.mean(means, axis=0))
+        bench.row(label, len(means), *cells)
 
 
 def _bgr(frame):

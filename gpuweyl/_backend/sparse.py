@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Iterator
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -114,6 +115,15 @@ def row_numbers(place: Place, csr: Csr, start: int, stop: int) -> Array:
     # CuPy's repeat wants its counts on the host.
     entries = place.arange(int(starts[0]), int(starts[-1]))
     return place.xp.searchsorted(place.cast(starts, "int64"), entries, side="right") + (start - 1)
+
+
+def row_spans(csr: Csr, entries: int) -> Iterator[tuple[int, int, slice]]:
+    """Runs of rows that have about so many entries, each with the slice of those."""
+    step = max(entries * csr.rows // max(csr.columns.shape[0], 1), 1)
+    for start in range(0, csr.rows, step):
+        stop = min(start + step, csr.rows)
+        if (first := int(csr.starts[start])) < (last := int(csr.starts[stop])):
+            yield start, stop, slice(first, last)
 
 
 def most_entries(place: Place) -> int:

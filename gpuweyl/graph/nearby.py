@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from gpuweyl._backend.checks import as_count, as_positive
 from gpuweyl._backend.cuda import on_input_device
 from gpuweyl._backend.sparse import as_matrix
 from gpuweyl._kernels.neighbors.rows import Edges, no_edges, symmetric
+from gpuweyl._kernels.neighbors.scan import Scan, searcher
 from gpuweyl._kernels.neighbors.tree import Tree
 from gpuweyl._kernels.neighbors.walks import LEAF
-from gpuweyl.graph.neighbors import nearest, within
+from gpuweyl.graph.neighbors import by_point, within
 from gpuweyl.graph.points import as_points
 from gpuweyl.graph.size import require_room
 from gpuweyl.graph.weights import SCALE_NEIGHBOR, Weighting, block_size, local_scales
@@ -133,9 +134,8 @@ def knn_graph(
     place, points = as_points(points)
     if points.shape[0] < 2:
         return as_matrix(no_edges(place, points.shape[0]))
-    return as_matrix(
-        symmetric(place, points.shape[0], _knn_edges(place, points, k, mutual, weighting))
-    )
+    parts = _knn_edges(_nearest(place, points, k, weighting), k, mutual, weighting)
+    return as_matrix(symmetric(place, points.shape[0], parts))
 
 
 @on_input_device
@@ -156,8 +156,9 @@ def shared_neighbor_graph(
     place, points = as_points(points)
     if points.shape[0] < 2:
         return as_matrix(no_edges(place, points.shape[0]))
-    xp, lists, parts = place.xp, nearest(place, points, k)[0], []
-    for first, second, lengths in _knn_edges(place, points, k, mutual, Weighting("distance")):
+    nearest = _nearest(place, points, k, plain := Weighting("distance"))
+    xp, lists, parts = place.xp, by_point(nearest.search, nearest.found), []
+    for first, second, lengths in _knn_edges(nearest, k, mutual, plain):
         step = max(8 * block_size(place) // k, 1)
         for start in range(0, first.shape[0], step):
             edges = [x[start : min(start + step, first.shape[0])] for x in (first, second, lengths)]
@@ -169,19 +170,30 @@ def shared_neighbor_graph(
     return as_matrix(symmetric(place, points.shape[0], parts))
 
 
-def _knn_edges(
-    place: Place, points: Array, k: int, mutual: bool, weighting: Weighting
-) -> list[Edges]:
-    """Worked out by positions in the tree, where a neighbour's entries are likely in cache."""
-    xp, count = place.xp, points.shape[0]
+class _Nearest(NamedTuple):
+    search: Tree | Scan
+    found: Array
+    squares: Array
+
+
+def _nearest(place: Place, points: Array, k: int, weighting: Weighting) -> _Nearest:
+    """The k nearest, or more if the weights need them."""
+    count = points.shape[0]
     require_room(place, 2 * count * min(k, count - 1), f"pass a smaller k than {k}")
-    tree, searched = Tree(place, points), max(k, SCALE_NEIGHBOR) if weighting.is_local else k
-    k, (found, squares) = min(k, count - 1), tree.nearest(min(searched, count - 1))
-    scales = local_scales(tree, squares) if weighting.is_local else None
+    k = min(max(k, SCALE_NEIGHBOR) if weighting.is_local else k, count - 1)
+    search = searcher(place, points, k)
+    return _Nearest(search, *search.nearest(k))
+
+
+def _knn_edges(nearest: _Nearest, k: int, mutual: bool, weighting: Weighting) -> list[Edges]:
+    """Worked out by positions in the search, where a neighbour's entries are likely in cache."""
+    search, found, squares = nearest
+    place, xp, count, k = search.place, search.place.xp, search.count, min(k, search.count - 1)
+    scales = local_scales(search, squares) if weighting.is_local else None
     last, limits = (contiguous(place.reshape(x[:, k - 1, :], (-1,))) for x in (found, squares))
-    positions = place.arange(tree.pitch)
-    position_of = tree.by_id(place.cast(positions, np.int32))
-    positions, ids = (place.reshape(x, (-1, 1, LEAF)) for x in (positions, tree.ids))
+    positions = place.arange(search.pitch)
+    position_of = search.by_id(place.cast(positions, np.int32))
+    positions, ids = (place.reshape(x, (-1, 1, LEAF)) for x in (positions, search.ids))
     parts, step = [], max(block_size(place) // (k * LEAF), 1)
     for start in range(0, found.shape[0], step):
         block = slice(start, min(start + step, found.shape[0]))
@@ -199,9 +211,9 @@ def _knn_edges(
         )
         both = xp.take(place.reshape(returned, (-1,)), kept)
         # Only its own scale counts for a point that is not chosen back, so outliers stay attached.
-        lengths, partner = xp.sqrt(square) * tree.unit, xp.where(both, other, own)
+        lengths, partner = xp.sqrt(square) * search.unit, xp.where(both, other, own)
         weights = weighting.of_edges(place, own, partner, lengths, scales)
         if weighting.is_local:
             weights = xp.where(both, weights, _ONE_SIDED * weights)
-        parts.append(Edges(xp.take(tree.ids, own), xp.take(tree.ids, other), weights))
+        parts.append(Edges(xp.take(search.ids, own), xp.take(search.ids, other), weights))
     return parts

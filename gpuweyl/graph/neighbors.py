@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place
 from gpuweyl._backend.sparse import Csr, most_entries
-from gpuweyl._kernels.neighbors.rows import no_edges, sort_rows
-from gpuweyl._kernels.neighbors.tree import Tree
+from gpuweyl._kernels.neighbors.rows import no_edges, sort_rows, symmetric
+from gpuweyl._kernels.neighbors.scan import Scan, searcher
+from gpuweyl._kernels.neighbors.tree import Tree, largest_square
 from gpuweyl.graph.size import require_room, too_large
 
 _SAMPLE = 256  # points whose neighbours are counted to foresee a graph's size
@@ -26,12 +28,14 @@ def nearest(place: Place, points: Array, k: int) -> tuple[Array, Array]:
     if k == 0:
         return place.empty((count, 0), np.int32), place.empty((count, 0), np.float64)
     require_room(place, 2 * count * k, f"pass a smaller k than {k}")
-    tree = Tree(place, points)
-    found, squares = (
-        tree.by_id(place.reshape(xp.permute_dims(part, (0, 2, 1)), (-1, k)))
-        for part in tree.nearest(k)
-    )
-    return found, xp.sqrt(squares) * tree.unit
+    search = searcher(place, points, k)
+    found, squares = (by_point(search, part) for part in search.nearest(k))
+    return found, xp.sqrt(squares) * search.unit
+
+
+def by_point(search: Tree | Scan, part: Array) -> Array:
+    """A result of the search's `nearest` as (n, k), in the caller's order."""
+    return search.by_id(search.place.reshape(part.mT, (-1, part.shape[1])))
 
 
 def within(
@@ -42,14 +46,38 @@ def within(
     With `scales`, a pair must also be within the larger of its two scales, or within `multiple`
     times their geometric mean.
     """
-    count, xp = points.shape[0], place.xp
-    nothing = no_edges(place, count)
-    if count < 2:
-        return nothing
+    if (count := points.shape[0]) < 2:
+        return no_edges(place, count)
     if radius == math.inf and scales is None:
         require_room(place, count * (count - 1), _SPARSER)
-    tree = Tree(place, points)
-    reach = tree.reach(radius, scales, multiple)
+    usual = radius if scales is None else multiple * float(place.xp.sort(scales)[count // 2])
+    search = searcher(place, points, radius=usual)
+    if scales is not None:  # a little more, as a root may square to less than it came from
+        scales = scales * ((1 + 2**-50) / search.unit)
+    if isinstance(search, Scan):
+        return _scanned(search, radius, scales, multiple)
+    return _walked(search, search.reach(radius, scales, multiple))
+
+
+def _scanned(scan: Scan, radius: float, scales: Array | None, multiple: float) -> Csr:
+    place, xp, limit = scan.place, scan.place.xp, largest_square(radius / scan.unit)
+
+    def reach(first: Array, second: Array) -> Any:
+        if scales is None:
+            return limit
+        one, other = scales[first], scales[second]
+        larger = xp.maximum(one, other)
+        return xp.minimum(xp.maximum(multiple**2 * (one * other), larger * larger), limit)
+
+    if scan.count**2 > most_entries(place):
+        require_room(place, scan.entries(reach), _SPARSER)
+    parts = scan.within(reach)
+    require_room(place, 2 * sum(part.first.shape[0] for part in parts), _SPARSER)
+    return symmetric(place, scan.count, parts)
+
+
+def _walked(tree: Tree, reach: tuple[Array, ...]) -> Csr:
+    place, xp, count, nothing = tree.place, tree.place.xp, tree.count, no_edges(tree.place, 0)
 
     def counted(stride: int) -> Array:
         counts = place.full(-(-count // stride), -1, np.int64)

@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from gpuweyl._backend import memory
 from gpuweyl._backend.arrays import Array, Place
 from gpuweyl._backend.checks import as_positive, require_choice
-from gpuweyl._backend.sparse import Csr, row_numbers
+from gpuweyl._backend.sparse import Csr, row_numbers, row_spans
+from gpuweyl._kernels.neighbors.scan import Scan, searcher
 from gpuweyl._kernels.neighbors.tree import Tree
 
 SCALE_NEIGHBOR = 7  # whose distance is a point's scale, after Zelnik-Manor and Perona
 # Similarities stop falling at these exponents, so that no edge is lost to underflow. The local one
 # also keeps an outlier's degree, by which eigensolvers divide, within reach of the others'.
 _STEEPEST_LOCAL, _STEEPEST = 25.0, 700.0
+_BYTES = 160  # of temporaries for each entry of a block
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,8 @@ class Weighting:
             return None
         if points.shape[0] < 2:
             return place.full(points.shape[0], 0, np.float64)
-        tree = Tree(place, points)
-        return tree.by_id(local_scales(tree, tree.nearest(min(SCALE_NEIGHBOR, tree.count - 1))[1]))
+        search = searcher(place, points, k := min(SCALE_NEIGHBOR, points.shape[0] - 1))
+        return search.by_id(local_scales(search, search.nearest(k)[1]))
 
     def plain(self, place: Place, lengths: Array) -> Array:
         """The weights that are not similarities."""
@@ -72,21 +75,17 @@ class Weighting:
 
     def of_rows(self, place: Place, csr: Csr, scales: Array | None) -> Csr:
         """Overwrite rows of lengths with their weights, a block at a time."""
-        step = max(block_size(place) * csr.rows // max(csr.columns.shape[0], 1), 1)
-        for start in range(0, csr.rows, step):
-            stop = min(start + step, csr.rows)
-            span = slice(int(csr.starts[start]), int(csr.starts[stop]))
-            if span.start < span.stop:
-                rows = None if scales is None else row_numbers(place, csr, start, stop)
-                lengths = csr.weights[span]
-                csr.weights[span] = self.of_edges(place, rows, csr.columns[span], lengths, scales)
+        for start, stop, span in row_spans(csr, block_size(place)):
+            rows = None if scales is None else row_numbers(place, csr, start, stop)
+            lengths = csr.weights[span]
+            csr.weights[span] = self.of_edges(place, rows, csr.columns[span], lengths, scales)
         return csr
 
 
-def local_scales(tree: Tree, squares: Array) -> Array:
-    """By position in the tree, from the squared distances of `Tree.nearest`."""
+def local_scales(search: Tree | Scan, squares: Array) -> Array:
+    """By position in the search, from the squared distances of its `nearest`."""
     chosen = squares[:, min(SCALE_NEIGHBOR, squares.shape[1]) - 1, :]
-    return tree.place.reshape(tree.place.xp.sqrt(chosen) * tree.unit, (-1,))
+    return search.place.reshape(search.place.xp.sqrt(chosen) * search.unit, (-1,))
 
 
 def gaussian(place: Place, lengths: Array, sigma: Array, plus: float = 0) -> Array:
@@ -97,7 +96,7 @@ def gaussian(place: Place, lengths: Array, sigma: Array, plus: float = 0) -> Arr
 
 def block_size(place: Place) -> int:
     """Entries to work on at once. A CPU wants them in cache, and a GPU wants few launches."""
-    return 2**24 if place.target == "cuda" else 2**15
+    return min(2**24 if place.target == "cuda" else 2**15, memory.items_that_fit(place, _BYTES))
 
 
 def _decay(place: Place, exponents: Array, steepest: float) -> Array:

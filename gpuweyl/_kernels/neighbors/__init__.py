@@ -1,1 +1,1 @@
-"""Kernels that search a k-d tree of points, and put edges into rows."""
+"""Kernels that find the neighbours of points, and put edges into rows."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpuweyl._kernels.neighbors.walks import LEAF, nearest_of, within_of
+from gpuweyl._kernels.neighbors.walks import LEAF, nearest_of, pair_square, within_of
 from gpuweyl._kernels.portable import LANES, address, unchanging
 
 
@@ -63,3 +63,10 @@ def within(
             slots[task],
             task * stride,
         )
+
+
+def measure(
+    points: Any, dimensions: int, first: Any, second: Any, squares: Any, start: int, stop: int
+) -> None:
+    for pair in range(start, stop):
+        squares[pair] = pair_square(unchanging(points), dimensions, first[pair], second[pair])

@@ -17,7 +17,22 @@ from gpuweyl._kernels.neighbors.walks import (
     leaf_span,
     squared_gap,
 )
-from gpuweyl._kernels.portable import Buffer, address, int64, unchanging
+from gpuweyl._kernels.portable import (
+    LANES,
+    Buffer,
+    Lanes,
+    address,
+    all_lanes,
+    fill,
+    float64,
+    int32,
+    int64,
+    lane,
+    lane_numbers,
+    load,
+    select,
+    unchanging,
+)
 
 _TIE = 1e-9  # the cosine below which an angle counts as right, so that rounding breaks no lattice
 _SHADOWS = 32  # only so many of the first and of the latest candidates cast shadows
@@ -73,14 +88,35 @@ def _gather(
             continue
         if not hidden:
             start, stop = leaf_span(sizes, node)
-            for other in range(start, stop):
-                hidden, index = other == point, 0
-                while index < count and not hidden:
-                    hidden = _is_between(coordinates, sizes, ball, point, other, candidates[index])
-                    index = _next_shadow(index, count)
-                candidates[count] = other
-                count += not hidden
+            for group in range(start, stop, LANES):
+                count = _add_lit(coordinates, sizes, ball, candidates, count, point, group, stop)
         node, trail = advance(node, trail)
+    return count
+
+
+def _add_lit(
+    coordinates: Buffer,
+    sizes: Buffer,
+    ball: bool,
+    candidates: Buffer,
+    count: int,
+    point: int,
+    group: int,
+    stop: int,
+) -> int:
+    """Append the group's points that lie in no shadow, counting those that they cast themselves."""
+    others = lane_numbers() + int32(group)
+    waiting = select((others < int32(stop)) & (others != int32(point)), int32(1), int32(0))
+    index = 0
+    while not all_lanes(waiting == int32(0)):
+        if index == count:
+            other = 0
+            while lane(waiting, other) == 0:
+                other += 1
+            candidates[count], count = group + other, count + 1
+            waiting = select(others == int32(group + other), int32(0), waiting)
+        hidden = _is_between(coordinates, sizes, ball, point, group, candidates[index], True)
+        waiting, index = select(hidden, int32(0), waiting), _next_shadow(index, count)
     return count
 
 
@@ -99,24 +135,28 @@ def _is_empty(
             node, trail = descend(coordinates, boxes, axes, sizes, a, node), 2 * trail + 1
         else:
             start, stop = leaf_span(sizes, node)
-            for other in range(start, stop):
-                if _is_between(coordinates, sizes, ball, a, b, other):
+            for group in range(start, stop, LANES):
+                inside = _is_between(coordinates, sizes, ball, a, group, b, False)
+                if not all_lanes(select(inside, int32(1), int32(0)) == int32(0)):
                     return False
             node, trail = advance(node, trail)
     return True
 
 
-def _is_between(coordinates: Buffer, sizes: Buffer, ball: bool, a: int, b: int, c: int) -> Any:
-    """Whether c is in the open lune, and if asked in the closed ball.
+def _is_between(
+    coordinates: Buffer, sizes: Buffer, ball: bool, a: int, group: int, one: int, ends: bool
+) -> Lanes:
+    """Whether c is in the open lune of a and b, and if asked in their closed ball.
 
-    Differences of squares are formed as products, which stay accurate where c is next to an end.
+    The group's points are b if they are the `ends`, or else c, and `one` is the other. Differences
+    of squares are formed as products, which stay accurate where c is next to an end.
     """
-    ab = ac = bc = nearer_a = nearer_b = corner = 0.0
+    ab = ac = bc = nearer_a = nearer_b = corner = fill(float64(0))
     for axis in range(sizes[DIMENSIONS]):
         run = axis * sizes[PITCH]
-        along = coordinates[run + b] - coordinates[run + a]
-        out = coordinates[run + c] - coordinates[run + a]
-        on = coordinates[run + b] - coordinates[run + c]
+        many, single = load(coordinates, run + group), fill(coordinates[run + one])
+        b, c = (many, single) if ends else (single, many)
+        along, out, on = b - coordinates[run + a], c - coordinates[run + a], b - c
         ab, ac, bc = ab + along * along, ac + out * out, bc + on * on
         nearer_a, nearer_b = nearer_a + on * (along + out), nearer_b + out * (along + on)
         corner -= out * on
@@ -124,7 +164,7 @@ def _is_between(coordinates: Buffer, sizes: Buffer, ball: bool, a: int, b: int, 
     in_lune = (nearer_a * abs(nearer_a) > tie * bc * ab) & (
         nearer_b * abs(nearer_b) > tie * ac * ab
     )
-    return in_lune & ((not ball) | (corner * abs(corner) <= tie * ac * bc))
+    return in_lune & (corner * abs(corner) <= tie * ac * bc) if ball else in_lune
 
 
 def _hides(

@@ -1,7 +1,7 @@
-"""A GPU thread for each point."""
+"""A GPU thread for each point or pair."""
 
 from gpuweyl._kernels.cuda_warps import thread_index
-from gpuweyl._kernels.neighbors.walks import nearest_of, within_of
+from gpuweyl._kernels.neighbors.walks import nearest_of, pair_square, within_of
 from gpuweyl._kernels.portable import Buffer
 
 
@@ -40,3 +40,11 @@ def within(
         slots[task] = within_of(
             points, ids, boxes, sizes, scales, widest, limits, columns, distances, at, point
         )
+
+
+def measure(
+    points: Buffer, dimensions: int, first: Buffer, second: Buffer, squares: Buffer
+) -> None:
+    pair = thread_index()
+    if pair < squares.size:
+        squares[pair] = pair_square(points, dimensions, first[pair], second[pair])

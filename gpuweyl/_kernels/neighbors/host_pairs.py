@@ -6,31 +6,31 @@ import numpy as np
 
 from gpuweyl._backend import threads
 from gpuweyl._backend.arrays import HOST, Array
+from gpuweyl._backend.specialise import on_cpu
 from gpuweyl._kernels.neighbors import cpu_delaunay, cpu_predicates, cpu_regions, cpu_spanning
+from gpuweyl._kernels.neighbors.scan import Scan, searcher
 from gpuweyl._kernels.neighbors.tree import Tree, unit_of
 
 _PIECE = 1024  # points that are worth waking a thread for
+_FAR_NEIGHBOR = 32  # whose distance stands for how far a spanning tree's searches go
 
 
 def plane_delaunay(points: Array) -> Array:
-    from gpuweyl._backend import cpu
-
-    spans = np.diff(np.quantile(points[:: len(points) // 64 + 1], [0.25, 0.75], axis=0), axis=0)[0]
+    sample = np.sort(points[:: len(points) // 64 + 1], axis=0)
+    spans = sample[3 * len(sample) // 4] - sample[len(sample) // 4]
     points = points[:, ::-1] if spans[1] > spans[0] else points  # cuts across the length are short
     order = np.lexsort(points.T[::-1])
     ordered = np.ascontiguousarray(points[order]) / unit_of(HOST, points)
     mesh = np.full((3 * len(points) + 1, 2, 3), -1, np.int64)
     hulls, room = np.empty((64, 2), np.int64), np.empty(cpu_predicates.ROOM)
-    cpu.compiled(cpu_delaunay.triangulate)(ordered, mesh, hulls, room)
+    on_cpu(cpu_delaunay.triangulate)(ordered, mesh, hulls, room)
     ends = mesh[1:, :, 0].T
     return order[ends.compress(ends[0] >= 0, axis=1)]
 
 
 def empty_regions(points: Array, *, ball: bool) -> Array:
     """Pairs with no third point in their open lune, or else in their closed ball."""
-    from gpuweyl._backend import cpu
-
-    tree, kernel, parts = Tree(HOST, points), cpu.compiled(cpu_regions.empty_pairs), []
+    tree, kernel, parts = Tree(HOST, points), on_cpu(cpu_regions.empty_pairs), []
     layout = tree.coordinates, tree.boxes, tree.axes, tree.sizes
 
     def search(start: int, stop: int) -> None:
@@ -44,25 +44,31 @@ def empty_regions(points: Array, *, ball: bool) -> Array:
 
 
 def spanning_tree(points: Array) -> Array:
-    import scipy.sparse.csgraph
-
-    from gpuweyl._backend import cpu
-
-    tree, edges = Tree(HOST, points), []
-    layout = tree.coordinates, tree.ids, tree.boxes, tree.axes, tree.sizes
-    count, parts, floors = tree.count, np.arange(tree.count, dtype=np.int32), np.zeros(tree.count)
-    labels = np.empty(2 * tree.leaves, np.int32)
+    """Each of Borůvka's rounds joins every part to its nearest."""
+    search, count, edges = searcher(HOST, points, min(_FAR_NEIGHBOR, len(points) - 1)), len(points), []
+    parts, floors = np.arange(count, dtype=np.int32), np.zeros(count)
     while count > 1:
-        exits = np.empty((count, 2), np.int32)
-        cpu.compiled(cpu_spanning.label_nodes)(parts, tree.sizes, labels)
-        cpu.compiled(cpu_spanning.shortest_exits)(
-            *layout, parts, labels, floors, np.empty(count), exits
-        )
+        if isinstance(search, Scan):
+            exits = _scanned_exits(search, parts)
+        else:
+            exits, labels = np.empty((count, 2), np.int32), np.empty(2 * search.leaves, np.int32)
+            layout = search.coordinates, search.ids, search.boxes, search.axes, search.sizes
+            on_cpu(cpu_spanning.label_nodes)(parts, search.sizes, labels)
+            kernel = on_cpu(cpu_spanning.shortest_exits)
+            kernel(*layout, parts, labels, floors, np.empty(count), exits)
         own, chosen = np.arange(count), parts[exits[:, 1]]
-        edges.append(exits[(chosen[chosen] != own) | (own < chosen)])
-        links = scipy.sparse.csr_array(
-            (np.ones(count), chosen, np.arange(count + 1)), (count, count)
-        )
-        count, merged = scipy.sparse.csgraph.connected_components(links, directed=False)
-        parts = merged[parts]
-    return tree.ids[np.concatenate(edges).T]
+        roots = (chosen[chosen] == own) & (own < chosen)  # of two parts that chose each other
+        edges.append(exits[~roots])
+        chosen[roots] = own[roots]
+        while not roots[chosen].all():
+            chosen = chosen[chosen]
+        parts, count = (np.cumsum(roots, dtype=np.int32) - 1)[chosen][parts], int(roots.sum())
+    return search.ids[np.concatenate(edges).T]
+
+
+def _scanned_exits(scan: Scan, parts: Array) -> Array:
+    found, squares = (scan.by_id(part.ravel()) for part in scan.nearest(1, parts))
+    own = np.arange(len(parts))
+    order = np.lexsort((np.maximum(own, found), np.minimum(own, found), squares, parts))
+    best = order[np.diff(parts[order], prepend=-1) > 0]
+    return np.stack([best, found[best]], axis=1)

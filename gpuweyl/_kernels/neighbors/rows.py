@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuweyl._backend import threads
+from gpuweyl._backend import memory, threads
 from gpuweyl._backend.arrays import Array, Place
-from gpuweyl._backend.sparse import Csr, row_numbers
+from gpuweyl._backend.sparse import Csr, row_numbers, row_spans
+from gpuweyl._backend.specialise import on_cpu
 from gpuweyl._kernels.neighbors import cpu_rows
 
 _PIECE = 16_384  # rows that are worth waking a thread for
+_SORT_BYTES = 80  # of a GPU's temporaries for each entry
 
 
 class Edges(NamedTuple):
@@ -29,48 +31,61 @@ def no_edges(place: Place, count: int) -> Csr:
 
 def symmetric(place: Place, count: int, parts: Sequence[Edges]) -> Csr:
     """The sorted rows of `count` nodes, with every edge in both directions."""
-    xp = place.xp
-    if not any(part.first.shape[0] for part in parts):
+    if not (entries := 2 * sum(part.first.shape[0] for part in parts)):
         return no_edges(place, count)
     if place.target == "cuda":
-        first, second, values = (xp.concat(arrays) for arrays in zip(*parts, strict=True))
-        rows, columns = xp.concat([first, second]), xp.concat([second, first])
-        order = xp.argsort(place.cast(rows, np.int64) * count + columns)
-        starts = xp.searchsorted(xp.take(rows, order), place.cast(place.arange(count + 1), "int32"))
-        weights = xp.take(xp.concat([values, values]), order)
-        return Csr(place.cast(starts, np.int32), xp.take(columns, order), weights)
-    from gpuweyl._backend import cpu
-
+        return _symmetric_by_sorting(place, count, parts, entries)
     starts = np.zeros(count + 1, np.int32)
     for part in parts:
-        cpu.compiled(cpu_rows.count_ends)(part.first, part.second, starts[1:])
+        on_cpu(cpu_rows.count_ends)(part.first, part.second, starts[1:])
     np.cumsum(starts, out=starts)
     csr, cursors = Csr(starts, np.empty(starts[-1], np.int32), np.empty(starts[-1])), starts.copy()
     for part in parts:
-        cpu.compiled(cpu_rows.scatter)(*part, cursors, csr.columns, csr.weights)
+        on_cpu(cpu_rows.scatter)(*part, cursors, csr.columns, csr.weights)
     return sort_rows(place, csr)
 
 
-def sort_rows(place: Place, csr: Csr) -> Csr:
-    """With each row's columns ascending. The argument may be overwritten."""
-    xp = place.xp
-    if place.target == "cuda":
-        order = xp.argsort(row_numbers(place, csr, 0, csr.rows) * csr.rows + csr.columns)
-        return Csr(csr.starts, xp.take(csr.columns, order), xp.take(csr.weights, order))
-    from gpuweyl._backend import cpu
-
-    kernel, room = cpu.compiled(cpu_rows.sort_short_rows), cpu_rows.LONGEST_RANKED + cpu.LANES
-
-    def sort(start: int, stop: int) -> None:
-        kernel(*csr, np.empty((2, room), np.int32), np.empty(room), start, stop)
-        lengths = np.diff(csr.starts[start : stop + 1])
-        for row in start + np.flatnonzero(lengths > cpu_rows.LONGEST_RANKED):
-            span = slice(csr.starts[row], csr.starts[row + 1])
-            order = np.argsort(csr.columns[span])
-            csr.columns[span], csr.weights[span] = (
-                csr.columns[span][order],
-                csr.weights[span][order],
+def _symmetric_by_sorting(place: Place, count: int, parts: Sequence[Edges], entries: int) -> Csr:
+    xp, done = place.xp, 0
+    starts = place.full(count + 1, entries, np.int32)
+    csr = Csr(starts, place.empty(entries, np.int32), place.empty(entries, np.float64))
+    both_ways = [*parts, *(Edges(part.second, part.first, part.values) for part in parts)]
+    for span in memory.chunks(place, count, -(-_SORT_BYTES * entries // count)):
+        taken: list[Sequence[Array]] = list(both_ways)
+        if span.stop - span.start < count:
+            inside = ((part.first >= span.start) & (part.first < span.stop) for part in both_ways)
+            taken = [[x[kept] for x in part] for part, kept in zip(both_ways, inside, strict=True)]
+        rows, columns, values = (xp.concat(arrays) for arrays in zip(*taken, strict=True))
+        order = xp.argsort(place.cast(rows, np.int64) * count + columns)
+        numbers = place.cast(place.arange(span.start, span.stop), np.int32)
+        starts[span] = place.cast(xp.searchsorted(xp.take(rows, order), numbers) + done, np.int32)
+        if rows.shape[0]:
+            filled = slice(done, done := done + rows.shape[0])
+            csr.columns[filled], csr.weights[filled] = (
+                xp.take(x, order) for x in (columns, values)
             )
+    return csr
 
-    threads.share(sort, csr.rows, _PIECE, threads.get_num_threads())
+
+def sort_rows(place: Place, csr: Csr) -> Csr:
+    """Put each row's columns in ascending order, in place."""
+    xp = place.xp
+
+    def sort(span: slice, keys: Array) -> None:
+        order = xp.argsort(keys)
+        for part in csr.columns, csr.weights:
+            part[span] = xp.take(part[span], order)
+
+    if place.target == "cuda":
+        for start, stop, span in row_spans(csr, memory.items_that_fit(place, _SORT_BYTES)):
+            sort(span, row_numbers(place, csr, start, stop) * csr.rows + csr.columns[span])
+        return csr
+    kernel, room = on_cpu(cpu_rows.sort_short_rows), cpu_rows.LONGEST_RANKED
+
+    def sort_each(start: int, stop: int) -> None:
+        if kernel(*csr, np.empty((2, room), np.int32), np.empty(room), start, stop):
+            for row in start + np.flatnonzero(np.diff(csr.starts[start : stop + 1]) > room):
+                sort(span := slice(csr.starts[row], csr.starts[row + 1]), csr.columns[span])
+
+    threads.share(sort_each, csr.rows, _PIECE, threads.get_num_threads())
     return csr

@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import importlib
 import math
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuweyl._backend import cuda, threads
 from gpuweyl._backend.arrays import Array, Place, contiguous
+from gpuweyl._backend.specialise import on_cpu
 from gpuweyl._kernels.neighbors import cpu_tree
+from gpuweyl._kernels.neighbors.launch import launch
 from gpuweyl._kernels.neighbors.walks import LEAF, NO_POINT
 
-_PIECE = 4096  # points that are worth waking a thread for
 _LARGEST_EXPONENT = 200  # of the tree's coordinates, so that squares neither overflow nor vanish
-
-
-class _Plain(NamedTuple):
-    pass
 
 
 class Tree:
@@ -45,7 +39,7 @@ class Tree:
         place, shape = self.place, (self.pitch // LEAF, k, LEAF)
         found, squares = (place.empty(self.pitch * k, dtype) for dtype in (np.int32, np.float64))
         tree = self.coordinates, self.ids, self.boxes, self.axes, self.least_ids, self.sizes
-        self._run("nearest", (*tree, k, found, squares), self.pitch // LEAF, LEAF)
+        launch(place, "nearest", (*tree, k, found, squares), self.pitch // LEAF, LEAF)
         return place.reshape(found, shape), place.reshape(squares, shape)
 
     def within(
@@ -56,18 +50,19 @@ class Tree:
         Each slot is replaced by the count. `reach` comes from the method of that name.
         """
         tree = self.coordinates, self.ids, self.boxes, self.sizes
-        self._run("within", (*tree, *reach, columns, distances, stride, slots), slots.shape[0], 1)
+        arguments = *tree, *reach, columns, distances, stride, slots
+        launch(self.place, "within", arguments, slots.shape[0])
 
     def reach(self, radius: float, scales: Array | None, multiple: float) -> tuple[Array, ...]:
-        """Up to `radius`; with `scales`, only to the larger or `multiple` geometric means."""
+        """Up to `radius`; with `scales` in units, to the larger or `multiple` geometric means."""
         place, xp = self.place, self.place.xp
         own = place.full(self.leaves * LEAF, 0 if scales is not None else math.inf, np.float64)
-        if scales is not None:  # a little more, as a root may square to less than it came from
-            own[: self.pitch] = xp.take(scales, self.ids) * ((1 + 2**-50) / self.unit)
+        if scales is not None:
+            own[: self.pitch] = xp.take(scales, self.ids)
         levels = [xp.max(place.reshape(own, (-1, LEAF)), axis=1)]
         while levels[0].shape[0] > 1:
             levels.insert(0, xp.maximum(levels[0][::2], levels[0][1::2]))
-        limits = [_largest_square(radius / self.unit), multiple**2, self.unit]
+        limits = [largest_square(radius / self.unit), multiple**2, self.unit]
         return own, xp.concat([levels[0], *levels]), place.upload(limits, np.float64)
 
     def by_id(self, values: Array) -> Array:
@@ -80,14 +75,12 @@ class Tree:
         return result
 
     def _selected(self, points: Array) -> tuple[Array, ...]:
-        from gpuweyl._backend import cpu
-
         coordinates = np.zeros((points.shape[1], self.pitch))
         coordinates[:, : self.count] = points.T
         ids = np.arange(self.pitch, dtype=np.int32)
         boxes = np.empty(4 * self.leaves * points.shape[1])
         axes, least_ids = np.zeros((2, 2 * self.leaves), np.int32)
-        cpu.compiled(cpu_tree.build)(coordinates.ravel(), ids, boxes, axes, least_ids, self.sizes)
+        on_cpu(cpu_tree.build)(coordinates.ravel(), ids, boxes, axes, least_ids, self.sizes)
         return coordinates, ids, boxes, axes, least_ids
 
     def _sorted(self, points: Array) -> tuple[Array, ...]:
@@ -113,27 +106,16 @@ class Tree:
         ids, axes, least = (place.cast(x, np.int32) for x in (ids[: self.pitch], axes, least))
         return coordinates[:, : self.pitch], ids, boxes, axes, least
 
-    def _run(self, name: str, arguments: tuple[Any, ...], tasks: int, points: int) -> None:
-        driver = getattr(
-            importlib.import_module(f"{__package__}.{self.place.target}_drivers"), name
-        )
-        if self.place.target == "cuda":
-            blocks = -(-tasks * points // cuda.BLOCK)
-            cuda.launch(driver, _Plain(), (blocks,), (cuda.BLOCK,), arguments)
-        else:
-            from gpuweyl._backend import cpu
 
-            kernel, most = cpu.compiled(driver), threads.get_num_threads()
-            threads.share(lambda *span: kernel(*arguments, *span), tasks, _PIECE // points, most)
-
-
-def unit_of(place: Place, points: Array) -> float:
+def unit_of(
+    place: Place, points: Array, largest: int = _LARGEST_EXPONENT, least: int = -1000
+) -> float:
     """A power of two in which the points' squared distances are safe to compute."""
     _, exponent = math.frexp(float(place.xp.max(place.xp.abs(points))))
-    return math.ldexp(1, max(exponent - _LARGEST_EXPONENT, -1000))
+    return math.ldexp(1, max(exponent - largest, least))
 
 
-def _largest_square(radius: float) -> float:
+def largest_square(radius: float) -> float:
     """The largest number whose rounded root is within the radius, but never infinity."""
     square = min(radius * radius, 1e300)
     while square < 1e300 and math.sqrt(above := math.nextafter(square, math.inf)) <= radius:

@@ -59,6 +59,15 @@ def squared_distance(coordinates: Buffer, sizes: Buffer, first: Any, second: Any
     return total
 
 
+def pair_square(points: Buffer, dimensions: int, first: Any, second: Any) -> Any:
+    """As `squared_distance`, for points that are rows."""
+    total = float64(0)
+    for axis in range(dimensions):
+        step = points[first * dimensions + axis] - points[second * dimensions + axis]
+        total += step * step
+    return total
+
+
 def squared_gap(coordinates: Buffer, boxes: Buffer, sizes: Buffer, point: Any, node: Any) -> Any:
     """To the node's box. Rounding is monotonic, so no point of the node comes out nearer."""
     total = float64(0)

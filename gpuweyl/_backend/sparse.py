@@ -28,7 +28,7 @@ class Csr(NamedTuple):
         return int(self.starts.shape[0]) - 1
 
     def trimmed(self) -> Csr:
-        """Without spare room at the end. This and the next four methods are for the host."""
+        """Without spare room at the end. This and the next three methods are for the host."""
         return Csr(self.starts, self.columns[: self.starts[-1]], self.weights[: self.starts[-1]])
 
     def block(self, first: int, stop: int) -> Csr:
@@ -38,12 +38,6 @@ class Csr(NamedTuple):
         entries = slice(self.starts[first], self.starts[stop])
         starts = self.starts[first : stop + 1] - self.starts[first]
         return Csr(starts, self.columns[entries] - np.int32(first), self.weights[entries])
-
-    def entries_of(self, rows: Array) -> tuple[Array, Array]:
-        """For each entry in those rows, the row's place among them and the entry's index."""
-        counts = self.starts[rows + 1] - self.starts[rows]
-        places = np.repeat(np.arange(len(rows)), counts)
-        return places, np.arange(len(places)) + (self.starts[rows + 1] - np.cumsum(counts))[places]
 
     def row_sums(self) -> Array:
         sums, filled = np.zeros(self.rows), np.flatnonzero(np.diff(self.starts))
@@ -74,7 +68,7 @@ def as_matrix(csr: Csr) -> Any:
 
 
 def from_scipy(given: Any) -> Csr:
-    """From a float64 matrix on the host, sparse or dense."""
+    """From a sparse float64 matrix on the host."""
     import scipy.sparse
 
     matrix = scipy.sparse.csr_array(given)
@@ -83,6 +77,16 @@ def from_scipy(given: Any) -> Csr:
     return Csr(
         *(np.require(part, requirements=("C", "W")) for part in (starts, columns, matrix.data))
     )
+
+
+def from_dense(matrix: Array) -> Csr:
+    """From a float64 matrix on the host. SciPy would take ten times as long, by way of COO."""
+    stored = matrix != 0
+    starts = np.cumulative_sum(np.count_nonzero(stored, axis=1), include_initial=True)
+    if starts[-1] > _MOST_INDEXED:
+        raise ValueError(f"affinity has {starts[-1]:,} entries; pass a sparser one")
+    columns = np.broadcast_to(np.arange(len(matrix), dtype=np.int32), matrix.shape)
+    return Csr(starts.astype(np.int32), columns[stored], matrix[stored])
 
 
 def place_of_operator(operator: Any) -> Place:

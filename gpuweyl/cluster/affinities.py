@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuweyl._backend.arrays import HOST, Array, Shape, adopt, to_host
-from gpuweyl._backend.sparse import from_scipy, is_sparse, place_of_operator
+from gpuweyl._backend.sparse import as_matrix, from_dense, from_scipy, is_sparse, place_of_operator
 from gpuweyl.cluster.graphs import Graph, from_matrix
 from gpuweyl.cluster.matrix_free import OperatorGraph
 
@@ -30,7 +30,8 @@ def as_graph(affinity: Any) -> Graph:
     _require_square(matrix.shape)
     if place.target is None:
         raise TypeError("affinity is of an array type that has no kernels; pass NumPy or CuPy")
-    matrix = scipy.sparse.csr_array(matrix.astype(np.float64, copy=False))
+    matrix = matrix.astype(np.float64, copy=False)
+    matrix = scipy.sparse.csr_array(matrix) if is_sparse(matrix) else as_matrix(from_dense(matrix))
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()

@@ -10,9 +10,10 @@ from gpuweyl._backend.arrays import Array, Place
 from gpuweyl._backend.checks import as_count
 from gpuweyl._backend.cuda import on_input_device
 from gpuweyl._kernels.partitions.merging import merged
+from gpuweyl._kernels.partitions.sets import components
 from gpuweyl.cluster.clumps import without_clumps
 from gpuweyl.cluster.islands import joined_islands
-from gpuweyl.cluster.linking import components, without_copies
+from gpuweyl.cluster.linking import without_copies
 from gpuweyl.cluster.parts import partitioned, weighed_neighbors
 from gpuweyl.cluster.result import Clustering, renumbered
 from gpuweyl.graph.points import as_points

@@ -12,7 +12,7 @@ from gpuweyl._backend.arrays import Array, to_host
 from gpuweyl._backend.checks import as_positive
 from gpuweyl._backend.cuda import on_input_device
 from gpuweyl._backend.sparse import Csr, as_matrix
-from gpuweyl.cluster.linking import components
+from gpuweyl._kernels.partitions.sets import components
 from gpuweyl.cluster.result import Clustering
 from gpuweyl.graph import delaunay_graph
 from gpuweyl.graph.points import as_points

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place, Shape, to_host
-from gpuweyl.cluster.dense import dense_pairs
+from gpuweyl.cluster.dense import dense_laplacian, dense_pairs
 from gpuweyl.cluster.graphs import SMALL, Graph
 from gpuweyl.cluster.multigrid import Bottom, Level
 from gpuweyl.cluster.operators import Laplacian
@@ -25,9 +25,9 @@ def least_pairs(graph: Graph, count: int, tolerance: float) -> tuple[Array, Arra
     """`count` eigenvalues after the trivial one, ascending, and their unit z, on the host."""
     width = max(count + 1 + count // 8, 4)  # spare vectors speed up the last wanted ones
     if len(graph.degrees) <= max(SMALL, 6 * width):
-        values, vectors = dense_pairs(graph.explicit())
-    else:
-        values, vectors = _converge(Level(graph, count), count, width, tolerance)
+        values, vectors = dense_pairs(dense_laplacian(graph.explicit()), count)
+        return values.clip(0), vectors
+    values, vectors = _converge(Level(graph, count, width), count, width, tolerance)
     return values[:count], to_host(vectors[:, :count])
 
 
@@ -51,7 +51,7 @@ def _converge(level: Level, count: int, width: int, tolerance: float) -> tuple[A
             errors = errors / max(values[-1], _ROUNDING)
         settled = np.minimum(errors, values) <= tolerance * (values + level.shift) + _ROUNDING
         values, mixing = _ritz(overlaps, energies, width)
-        of_x, of_w, *of_directions = map(place.upload, np.split(mixing, 2 + len(directions)))
+        of_x, of_w, *of_directions = map(place.upload, mixing.reshape(-1, width, width))
         step = w @ of_w
         if directions:
             step += directions[0] @ of_directions[0]
@@ -72,7 +72,7 @@ def _first_guess(level: Level, count: int, width: int) -> Array:
     if isinstance(below, Level) and below.laplacian.size > 4 * width:
         known = [level.spread(_converge(below, count, width, _FOR_GUESSES)[1])]
     elif isinstance(below, Bottom) and below.vectors.shape[1]:
-        known = [level.spread(below.vectors[:, : min(width, below.vectors.shape[1])])]
+        known = [level.spread(below.vectors)]
     if missing := width - sum(part.shape[1] for part in known):
         known.append(level.place.upload(_noise((level.laplacian.size, missing))))
         return level.place.xp.concat(known, axis=1)
@@ -98,7 +98,8 @@ def _grams(place: Place, blocks: list[Array], laplacian: Laplacian) -> tuple[Arr
         parts += [other.T @ side for other in blocks[: index + 1] for side in (block, image)]
     upper = to_host(place.xp.stack(parts)).reshape(-1, 2, width, width)
     grams = np.zeros((2, count, width, count, width))
-    for pair, (column, row) in zip(upper, zip(*np.tril_indices(count), strict=True), strict=True):
+    places = ((row, column) for column in range(count) for row in range(column + 1))
+    for pair, (row, column) in zip(upper, places, strict=True):
         grams[:, row, :, column], grams[:, column, :, row] = pair, pair.mT
     overlaps, energies = grams.reshape(2, count * width, count * width)
     return overlaps, energies

@@ -12,7 +12,7 @@ from gpuweyl._backend.sparse import Csr, as_matrix
 from gpuweyl._kernels.partitions import coarsening, cuts, traversal
 from gpuweyl.cluster.operators import Laplacian
 
-SMALL = 96  # nodes up to which a dense eigensolver is the quicker
+SMALL = 256  # nodes up to which a dense eigensolver is the quicker
 _LIGHT, _NOISE = 1e-12, 1e-12  # of the largest degree, and in a unit vector
 
 

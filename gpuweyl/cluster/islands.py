@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place, to_host
-from gpuweyl.cluster.linking import best_entries, chosen_points, components
+from gpuweyl._kernels.partitions.sets import components
+from gpuweyl.cluster.linking import best_entries, chosen_points
 from gpuweyl.graph.neighbors import nearest
 
 _SAMPLE = 48  # points that stand for a group

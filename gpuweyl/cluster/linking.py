@@ -7,16 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place, to_host
-from gpuweyl.cluster.result import renumbered
+from gpuweyl._kernels.partitions.sets import components
 from gpuweyl.graph.copies import with_copies
-
-
-def components(count: int, first: Array, second: Array) -> tuple[Array, int]:
-    """The label of each of `count` nodes once the pairs are joined, and the number of labels."""
-    from scipy.sparse import coo_array, csgraph
-
-    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
-    return renumbered(csgraph.connected_components(links, directed=False)[1])
 
 
 def summed(count: int, rows: Array, columns: Array, entries: Array) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place, to_host
-from gpuweyl._backend.sparse import Csr, from_scipy
+from gpuweyl._backend.sparse import Csr, from_dense
 from gpuweyl.cluster.graphs import SMALL, Batch, SparseGraph, from_matrix
 from gpuweyl.cluster.operators import Laplacian, as_factor, picking
 
@@ -104,6 +104,7 @@ class OperatorGraph(MatrixFree):
         return None
 
     def explicit(self) -> SparseGraph:
-        weights = self.times(np.eye(len(self._nodes)))
+        blocks = np.array_split(np.eye(len(self._nodes)), -(-len(self._nodes) // _CANDIDATES), 1)
+        weights = np.hstack([self.times(block) for block in blocks])
         weights[weights < _LEAST_SHARE * weights.max()] = 0
-        return from_matrix(self.place, from_scipy((weights + weights.T) / 2)).whole()
+        return from_matrix(self.place, from_dense((weights + weights.T) / 2)).whole()

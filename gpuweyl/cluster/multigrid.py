@@ -2,36 +2,41 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from gpuweyl._backend.arrays import Array
 from gpuweyl._backend.sparse import Csr
 from gpuweyl._kernels.partitions.coarsening import members_of
 from gpuweyl._kernels.products.launch import as_mix, product
-from gpuweyl.cluster.dense import dense_pairs
-from gpuweyl.cluster.graphs import SMALL, Graph, SparseGraph
+from gpuweyl.cluster.dense import dense_laplacian, dense_pairs
+from gpuweyl.cluster.graphs import Graph, SparseGraph
 from gpuweyl.cluster.operators import picking
 
 _DAMPING = 0.9  # of a Jacobi step
 _BOOST = 1.8  # a piecewise-constant correction is too stiff, so it falls short
-_SPREAD = 6.0  # the condition number that the Chebyshev steps on a coarse graph allow for
-_STEPS = 2
+_SPREAD = 6.0  # the condition number that the two Chebyshev steps on a coarse graph allow for
+_ROOTS = [_BOOST * (1 + 1 / _SPREAD + x * (1 - 1 / _SPREAD)) / 2 for x in (0.5**0.5, -(0.5**0.5))]
+# No mode may be overshot, or the level above could diverge.
+_SAFETY = 1 / (1 + math.prod(abs(1 - _BOOST / root) for root in _ROOTS))
+_COARSEST = 192  # nodes
 _SHIFT, _LEAST_SHIFT = 0.01, 1e-13  # keeps nearly separate parts from swamping a correction
 
 
 class Level:
     """One graph of the ladder. A graph without a coarser one has only its diagonal."""
 
-    def __init__(self, graph: Graph, count: int) -> None:
-        """`count` is the number of eigenpairs that are wanted."""
+    def __init__(self, graph: Graph, count: int, width: int) -> None:
+        """`count` eigenpairs are wanted, and `width` are iterated."""
         self.place, self.laplacian = graph.place, graph.laplacian()
         self.below: Level | Bottom | None = None
         self.shift = _LEAST_SHIFT
         if (coarser := graph.coarser()) is not None:
             groups, coarse = coarser
             size = len(coarse.degrees)
-            self.below = (
-                Bottom(coarse, count) if size <= max(SMALL, 6 * count) else Level(coarse, count)
+            self.below = (Bottom if size <= max(_COARSEST, 6 * count) else Level)(
+                coarse, count, width
             )
             self.shift = self.below.shift
             shares = np.sqrt(graph.degrees / coarse.degrees[groups])
@@ -62,28 +67,27 @@ class Level:
         return self.laplacian.mixed(self._smoothing, corrected, stepped)
 
     def solve(self, stepped: Array) -> Array:
-        """A few cycles with Chebyshev's weights, so that the levels' errors do not multiply."""
-        nodes = np.cos(np.pi * (np.arange(_STEPS) + 0.5) / _STEPS)
-        roots = _BOOST * (1 + 1 / _SPREAD + nodes * (1 - 1 / _SPREAD)) / 2
-        x = self.cycle(stepped) * float(1 / roots[0])
-        for root in roots[1:]:
-            x += self.cycle(self.laplacian.mixed(self._stepped_remainder, x, stepped)) * float(
-                1 / root
-            )
-        # No mode may be overshot, or the level above could diverge.
-        return x * float(1 / (1 + np.prod(abs(1 - _BOOST / roots))))
+        """Two cycles with Chebyshev's weights, so that the levels' errors do not multiply."""
+        x = self.cycle(stepped) * (1 / _ROOTS[0])
+        for root in _ROOTS[1:]:
+            x += self.cycle(self.laplacian.mixed(self._stepped_remainder, x, stepped)) * (1 / root)
+        return x * _SAFETY
 
 
 class Bottom:
     """The coarsest graph, which is solved exactly."""
 
-    def __init__(self, graph: SparseGraph, count: int) -> None:
-        self.step = np.ones(len(graph.degrees))
-        values, self.vectors = np.zeros(0), graph.place.empty((1, 0), np.float64)
-        if len(graph.degrees) > 1:
-            values, self.vectors = dense_pairs(graph)
+    def __init__(self, graph: SparseGraph, count: int, width: int) -> None:
+        from scipy.linalg.lapack import dtrtri
+
+        matrix, size = dense_laplacian(graph), len(graph.degrees)
+        values, vectors = dense_pairs(matrix, min(width, size - 1))
+        self.step, self.vectors = np.ones(size), graph.place.upload(vectors)
         self.shift = _SHIFT * float(values[:count].max(initial=0)) + _LEAST_SHIFT
-        self._inverse = self.vectors / graph.place.upload(values + self.shift) @ self.vectors.T
+        # The asymmetry that an affinity may have can put an eigenvalue below 0.
+        matrix.flat[:: size + 1] += self.shift - 2 * values.min(initial=0)
+        root = dtrtri(np.linalg.cholesky(matrix), lower=1)[0]
+        self._inverse = graph.place.upload(root.T @ root)
 
     def solve(self, stepped: Array) -> Array:
         return self._inverse @ stepped

@@ -9,8 +9,9 @@ import numpy as np
 from gpuweyl._backend import cuda
 from gpuweyl._backend.arrays import HOST, Array, Place, adopt, require_finite, to_host
 from gpuweyl._backend.checks import as_positive, require_choice
+from gpuweyl._kernels.partitions.pieces import Runs, label_runs
 from gpuweyl.cluster.graphs import Graph
-from gpuweyl.cluster.pieces import group_pieces, pieces_of
+from gpuweyl.cluster.pieces import Pieces, group_pieces
 from gpuweyl.cluster.pixels import PixelGraph
 from gpuweyl.cluster.recursion import MAX_NCUT, cut_recursively
 
@@ -66,21 +67,26 @@ def extract_objects(
     sigma = None if sigma is None else as_positive("sigma", sigma)
     place, (image,) = adopt(binary_image=binary_image)
     white = _white(place, image)
-    points = white_pixels(place, white)
+    runs = _runs_of(place, white)
     labels = place.xp.zeros(white.shape, dtype=place.xp.int32, device=place.device)
-    if len(points):
+    if len(runs.rows):
         if sigma is None:
-            objects = group_pieces(pieces_of(points), method, max_gap, max_ncut)
+            objects = group_pieces(Pieces(runs, *label_runs(runs)), method, max_gap, max_ncut)
         else:
-            objects = cut_recursively(_pixel_graph(place, points, sigma), max_ncut)[0]
+            objects = cut_recursively(_pixel_graph(place, runs, sigma), max_ncut)[0]
         labels[white] = place.upload(objects + 1, np.int32)
     return place.export(labels)
 
 
-def white_pixels(place: Place, white: Array) -> Array:
-    """Their rows and columns, as (n, 2) on the host."""
-    indices = to_host(place.xp.nonzero(place.reshape(white, (-1,)))[0])
-    return np.stack(np.divmod(indices, white.shape[1])).T
+def _runs_of(place: Place, white: Array) -> Runs:
+    """On the host."""
+    height, width = white.shape
+    padded = place.full((height, width + 2), False, bool)
+    padded[:, 1:-1] = white
+    flat = place.reshape(padded, (-1,))
+    changes = to_host(place.xp.nonzero(flat[1:] != flat[:-1])[0])
+    rows = changes[::2] // (width + 2)
+    return Runs(rows, changes[::2] - rows * (width + 2), changes[1::2] - rows * (width + 2) - 1)
 
 
 def _white(place: Place, image: Array) -> Array:
@@ -100,6 +106,6 @@ def _white(place: Place, image: Array) -> Array:
     return white
 
 
-def _pixel_graph(place: Place, points: Array, sigma: float) -> Graph:
-    graph = PixelGraph(place if place.target else HOST, points, sigma)
+def _pixel_graph(place: Place, runs: Runs, sigma: float) -> Graph:
+    graph = PixelGraph(place if place.target else HOST, np.stack(runs.pixels()).T, sigma)
     return graph.explicit() if graph.is_thin() else graph

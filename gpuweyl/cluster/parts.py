@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place, to_host
-from gpuweyl.cluster.linking import best_entries, components, summed
+from gpuweyl._kernels.partitions.sets import components
+from gpuweyl.cluster.linking import best_entries, summed
 from gpuweyl.graph.neighbors import nearest
 
 _NEIGHBORS, _SCALE_NEIGHBORS = 12, 5  # the latter's mean distance is a point's spacing

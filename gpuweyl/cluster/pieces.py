@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuweyl._backend.arrays import HOST, Array
-from gpuweyl._backend.sparse import Csr
+from gpuweyl._backend.sparse import Csr, row_numbers
 from gpuweyl._kernels.partitions.pieces import Runs, gaps, label_runs
+from gpuweyl._kernels.partitions.sets import components
 from gpuweyl.cluster.graphs import from_matrix
-from gpuweyl.cluster.linking import components
 from gpuweyl.cluster.recursion import cut_recursively
 from gpuweyl.graph import delaunay_graph
 
@@ -62,11 +62,7 @@ def group_pieces(
     near = gaps(runs, of_runs, np.maximum(reaches, end_to_end * slender))
     if not len(near.columns):
         return np.repeat(of_runs, lengths)
-    own, other, distances = (
-        np.repeat(np.arange(count), np.diff(near.starts)),
-        near.columns,
-        near.weights,
-    )
+    own, other, distances = row_numbers(HOST, near, 0, count), near.columns, near.weights
     if method == "delaunay":
         own, other, distances = _delaunay_edges(pieces, np.union1d(own, other))
     limits = np.sqrt(reaches[own] * reaches[other])
@@ -106,11 +102,9 @@ def _reaches(pieces: Pieces, areas: Array) -> Array:
             break
         near = gaps(pieces.runs, pieces.of_runs, radius * sought)
         counts = np.diff(near.starts)
-        ascending = near.weights[
-            np.lexsort((near.weights, np.repeat(np.arange(pieces.total), counts)))
-        ]
+        order = np.lexsort((near.weights, row_numbers(HOST, near, 0, pieces.total)))
         for rank, found in enumerate((nearest, spacings)):
-            found[counts > rank] = ascending[near.starts[:-1][counts > rank] + rank]
+            found[counts > rank] = near.weights[order[near.starts[:-1][counts > rank] + rank]]
     dots = np.isfinite(spacings) & (areas <= np.square(nearest) * 1.5 + 4)
     return np.where(dots, np.clip(_SPACINGS * spacings, SOLID_REACH, _MOST_REACH), SOLID_REACH)
 
@@ -118,17 +112,13 @@ def _reaches(pieces: Pieces, areas: Array) -> Array:
 def _delaunay_edges(pieces: Pieces, chosen: Array) -> tuple[Array, Array, Array]:
     """The two pieces and the length of each edge between the chosen pieces' pixels."""
     used = np.isin(pieces.of_runs, chosen)
-    rows, firsts, lasts = (column[used] for column in pieces.runs)
-    lengths, width = lasts - firsts + 1, lasts.max() + 2
-    keys = np.arange(lengths.sum()) + np.repeat(
-        rows * width + lasts + 1 - np.cumsum(lengths), lengths
-    )
+    runs = Runs(*(column[used] for column in pieces.runs))
+    (rows, columns), width = runs.pixels(), runs.lasts.max() + 2
+    keys = rows * width + columns
     # Only an outline can be near another piece.
     inner = np.all([np.isin(keys + step, keys) for step in (1, -1, width, -width)], axis=0)
-    owners = np.repeat(pieces.of_runs[used], lengths)[~inner]
-    edges = delaunay_graph(
-        np.stack(np.divmod(keys[~inner], width), axis=1), weight="distance"
-    ).tocoo()
+    owners = np.repeat(pieces.of_runs[used], runs.lasts - runs.firsts + 1)[~inner]
+    edges = delaunay_graph(np.c_[rows[~inner], columns[~inner]], weight="distance").tocoo()
     between = owners[edges.row] != owners[edges.col]
     return owners[edges.row[between]], owners[edges.col[between]], edges.data[between]
 

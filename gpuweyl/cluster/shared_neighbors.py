@@ -10,7 +10,8 @@ import numpy as np
 from gpuweyl._backend.arrays import Array, to_host
 from gpuweyl._backend.checks import as_count, as_positive
 from gpuweyl._backend.cuda import on_input_device
-from gpuweyl.cluster.linking import best_entries, components, summed, without_copies
+from gpuweyl._kernels.partitions.sets import components
+from gpuweyl.cluster.linking import best_entries, summed, without_copies
 from gpuweyl.cluster.result import Clustering, renumbered
 from gpuweyl.graph import shared_neighbor_graph
 from gpuweyl.graph.points import as_points

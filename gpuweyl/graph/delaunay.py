@@ -56,10 +56,9 @@ def _in_own_span(points: Array) -> Array:
     Each point has its own tolerance, so that a far outlier does not flatten the rest.
     """
     columns = np.ascontiguousarray(points.T)
-    middle = np.median(columns[:, :: len(points) // 256 + 1], axis=1, keepdims=True)
-    rest = columns - columns[:, [np.abs(columns - middle).max(axis=0).argmin()]]
+    rest = columns - columns[:, [np.abs(columns - _middle(columns)).max(axis=0).argmin()]]
     sizes = np.abs(columns).max(axis=0)
-    slack = _ROUNDING * (sizes + np.median(sizes[:: len(points) // 256 + 1]))
+    slack = _ROUNDING * (sizes + _middle(sizes))
     slack = np.minimum(slack, _THINNEST * np.abs(rest).max(axis=0))
     kept: list[Array] = []
     while (off := (heights := np.sqrt(np.einsum("ij,ij->j", rest, rest))) > slack).any():
@@ -71,3 +70,9 @@ def _in_own_span(points: Array) -> Array:
         rest -= np.outer(direction, kept[-1])
         slack += np.abs(kept[-1]) * (slack[pivot] / heights[pivot])
     return np.stack(kept, axis=1)
+
+
+def _middle(values: Array) -> Array:
+    """The median of a sample along the last axis, which is kept."""
+    sample = np.sort(values[..., :: values.shape[-1] // 256 + 1])
+    return sample[..., sample.shape[-1] // 2, None]

@@ -50,13 +50,13 @@ FAMILIES = {
     "grid": lambda rng: grid(22),
     "rough grid": lambda rng: grid(22, rng),
     "star": lambda rng: star(300),
-    "clique": lambda rng: clique(200),
+    "clique": lambda rng: clique(260),
     "expander": lambda rng: expander(400, rng),
     "blobs": lambda rng: gaussian(blobs(rng)[0], 0.5),
     "outliers": lambda rng: gaussian(rng.standard_t(2, (400, 2)), 1, 1e-200),
-    "loops": lambda rng: grid(15) + np.diag(rng.uniform(0, 50, 225)),
-    "disjoint": lambda rng: scipy.linalg.block_diag(path(150), clique(5), [[0]], grid(12)),
-    "tiny": lambda rng: 1e-200 * grid(12),
+    "loops": lambda rng: grid(17) + np.diag(rng.uniform(0, 50, 289)),
+    "disjoint": lambda rng: scipy.linalg.block_diag(path(260), clique(5), [[0]], grid(12)),
+    "tiny": lambda rng: 1e-200 * grid(17),
 }
 
 

@@ -135,7 +135,7 @@ def test_the_tree_accounts_for_every_cut(rng):
 
 
 def test_the_recursion_can_go_down_to_single_nodes():
-    assert normalized_cut(path(130), max_ncut=2).n_clusters == 130
+    assert normalized_cut(path(300), max_ncut=2).n_clusters == 300
 
 
 def test_components_are_the_first_cuts():

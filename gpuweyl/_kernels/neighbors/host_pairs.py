@@ -45,7 +45,11 @@ def empty_regions(points: Array, *, ball: bool) -> Array:
 
 def spanning_tree(points: Array) -> Array:
     """Each of Borůvka's rounds joins every part to its nearest."""
-    search, count, edges = searcher(HOST, points, min(_FAR_NEIGHBOR, len(points) - 1)), len(points), []
+    search, count, edges = (
+        searcher(HOST, points, min(_FAR_NEIGHBOR, len(points) - 1)),
+        len(points),
+        [],
+    )
     parts, floors = np.arange(count, dtype=np.int32), np.zeros(count)
     while count > 1:
         if isinstance(search, Scan):

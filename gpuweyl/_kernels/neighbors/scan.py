@@ -24,8 +24,8 @@ Result = TypeVar("Result")
 _FEWEST_DIMENSIONS = 6
 _SAMPLE = 32  # points whose bounds decide between tree and scan
 _TREE_REACH = 2.0  # a tree measures most points within this many times the distance sought
-# A pair's cost in a scan is 1 and this much for each dimension. In a tree it is 1 for each dimension,
-# or 7 within a radius, where the walk has no lanes and a scan takes half of the pairs.
+# A scan's cost for a pair is 1, and this much for each dimension. A tree's is 1 for each, or 7
+# within a radius, where its walk has no lanes and a scan takes only half of the pairs.
 _SCAN_COST, _RADIUS_COST = 1 / 40, 7
 _MEASURED_SHARE = 1 / 32  # of all pairs; beyond it the bounds are too blunt to pay
 _GROUPS = 127  # a prime, so that periodic rows spread over them

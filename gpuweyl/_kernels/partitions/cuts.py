@@ -111,13 +111,12 @@ def _improve(
             left = cuts[own] + 2 * pulls[own] - links
             relief = cuts[own] / volumes[own] - left / (volumes[own] - degree)
             best, best_gain, best_cut = own, 0.0, 0.0
-            for entry in range(starts[node], starts[node + 1]):
-                other = labels[columns[entry]]
+            is_dense = starts[node + 1] - starts[node] > len(pulls)
+            for index in range(min(starts[node + 1] - starts[node], len(pulls))):
+                other = index if is_dense else labels[columns[starts[node] + index]]
                 if other != own and pulls[other] > 0:
-                    cut, before = (
-                        cuts[other] + links - 2 * pulls[other],
-                        cuts[other] / volumes[other],
-                    )
+                    cut = cuts[other] + links - 2 * pulls[other]
+                    before = cuts[other] / volumes[other]
                     gain = relief + before - cut / (volumes[other] + degree)
                     if gain > max(best_gain, _LEAST_GAIN * (before + cuts[own] / volumes[own])):
                         best, best_gain, best_cut = other, gain, cut

@@ -9,8 +9,8 @@ import numpy as np
 from gpuweyl._backend.arrays import Array
 from gpuweyl._backend.sparse import Csr
 from gpuweyl._backend.specialise import on_cpu
-from gpuweyl._kernels.disjoint_sets import root_of
 from gpuweyl._kernels.partitions.coarsening import members_of
+from gpuweyl._kernels.partitions.sets import join, number_sets
 
 
 class Runs(NamedTuple):
@@ -19,6 +19,12 @@ class Runs(NamedTuple):
     rows: Array
     firsts: Array
     lasts: Array
+
+    def pixels(self) -> tuple[Array, Array]:
+        """Their rows and columns."""
+        lengths = self.lasts - self.firsts + 1
+        shifts = np.repeat(self.lasts + 1 - np.cumsum(lengths), lengths)
+        return np.repeat(self.rows, lengths), np.arange(len(shifts)) + shifts
 
 
 def label_runs(runs: Runs) -> tuple[Array, int]:
@@ -35,15 +41,9 @@ def _label(rows: Any, firsts: Any, lasts: Any, parents: Any) -> int:
             above += 1
         other = above
         while rows[other] == row and firsts[other] <= lasts[run] + 1:
-            own, theirs = root_of(parents, run), root_of(parents, other)
-            parents[max(own, theirs)] = min(own, theirs)
+            join(parents, run, other)
             other += 1
-    count = 0
-    for run in range(len(rows)):  # a parent comes earlier, so it holds its number by now
-        is_root = parents[run] == run
-        parents[run] = count if is_root else parents[parents[run]]
-        count += is_root
-    return count
+    return number_sets(parents)
 
 
 def gaps(runs: Runs, pieces: Array, radii: Array) -> Csr:
@@ -76,7 +76,7 @@ def _find_gaps(
     """False if there was no room."""
     kept = 0
     for piece in range(len(radii)):
-        reach = int(radii[piece])
+        reach = int(radii[piece]) if radii[piece] >= 2 else 0  # no two pieces are closer
         for member in range(piece_starts[piece], piece_starts[piece + 1] if reach else 0):
             run = members[member]
             for row in range(

@@ -1,7 +1,6 @@
 """A GPU thread for each value of the product."""
 
-from cupyx import jit
-
+from gpuweyl._kernels.cuda_warps import thread_index
 from gpuweyl._kernels.portable import Buffer, int32, int64
 from gpuweyl._kernels.products.rows import mixed_row
 
@@ -17,10 +16,7 @@ def multiply(
     out: Buffer,
     width: int,
 ) -> None:
-    at, size = (
-        int64(jit.blockIdx.x) * int64(jit.blockDim.x) + int64(jit.threadIdx.x),
-        int64(out.size),
-    )
+    at, size = thread_index(), int64(out.size)
     if at < size:
         row, column = int32(at // width), int32(at % width)
         out[at] = mixed_row(

@@ -34,8 +34,8 @@ def product(
     out = place.empty(rows * width, np.float64)
     if y is None:  # any finite numbers will do, for their coefficients are zero
         y = x if x.shape[0] >= rows else place.full(rows * width, 0, np.float64)
-    x, y, z = (place.reshape(contiguous(a), (-1,)) for a in (x, y, y if z is None else z))
-    arguments = *matrix, x, mix, y, z, out, width
+    x, y = _flat(place, x), _flat(place, y)
+    arguments = *matrix, x, mix, y, y if z is None else _flat(place, z), out, width
     if place.target == "cuda":
         from gpuweyl._kernels.products import cuda_driver
 
@@ -49,3 +49,7 @@ def product(
             work, rows, rows * _PIECE // matrix.weights.size + 1, threads.get_num_threads()
         )
     return place.reshape(out, (rows, width))
+
+
+def _flat(place: Place, block: Array) -> Array:
+    return block.ravel() if place.xp is np else place.reshape(contiguous(block), (-1,))

@@ -131,11 +131,11 @@ def row_spans(csr: Csr, entries: int) -> Iterator[tuple[int, int, slice]]:
 
 
 def most_entries(place: Place) -> int:
-    """The most that one matrix may hold: what int32 can index and half of the host's memory.
+    """The most that one matrix may hold: what int32 can index and a third of the host's memory.
 
     A GPU needs no such limit, as it refuses an allocation that it cannot back.
     """
     if place.target == "cuda" or not hasattr(os, "sysconf"):
         return _MOST_INDEXED
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min(_MOST_INDEXED, memory // 2 // ENTRY_BYTES)
+    return min(_MOST_INDEXED, memory // 3 // ENTRY_BYTES)

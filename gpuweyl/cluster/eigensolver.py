@@ -15,6 +15,7 @@ from gpuweyl.cluster.operators import Laplacian
 
 FOR_CUTS, FOR_VECTORS = 5e-3, 1e-12  # an eigenvalue's relative error, as the residuals estimate it
 MOST_STEPS = 3000
+SMALL_FOR_VECTORS = 400  # their tolerance takes more steps, so a dense solver pays for longer
 _FOR_GUESSES = 3e-2
 _JOLT = 1e-2  # the length of the noise in a unit vector
 _ROUNDING = 1e-14  # of an eigenvalue
@@ -24,7 +25,7 @@ _DEPENDENT = 1e-11  # directions with less than this share of the basis are drop
 def least_pairs(graph: Graph, count: int, tolerance: float) -> tuple[Array, Array]:
     """`count` eigenvalues after the trivial one, ascending, and their unit z, on the host."""
     width = max(count + 1 + count // 8, 4)  # spare vectors speed up the last wanted ones
-    if len(graph.degrees) <= max(SMALL, 6 * width):
+    if len(graph.degrees) <= max(SMALL if tolerance >= FOR_CUTS else SMALL_FOR_VECTORS, 6 * width):
         values, vectors = dense_pairs(dense_laplacian(graph.explicit()), count)
         return values.clip(0), vectors
     values, vectors = _converge(Level(graph, count, width), count, width, tolerance)

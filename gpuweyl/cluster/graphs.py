@@ -113,7 +113,7 @@ class SparseGraph:
         return cuts.sweep(self.edges, self.degrees, order, bounds, most_nodes)
 
     def improved(self, labels: Array, count: int) -> Array:
-        return cuts.improve(self.edges, self.degrees, labels, count)
+        return cuts.improve(self.edges, self.links, self.degrees, labels, count)
 
     def whole(self) -> SparseGraph:
         """The same graph, with its diagonal as loops."""

@@ -40,7 +40,7 @@ def _round(graph: Graph, vectors: Array, rng: np.random.Generator) -> Array:
     starts = min(max(_MOST_SEEDS // count, _FINALISTS), _STARTS)
     runs = dict(_k_means(points[chosen], weights, count, rng) for _ in range(starts))
     finalists = (_nearest(points, runs[error]) for error in sorted(runs)[:_FINALISTS])
-    improved = [graph.improved(labels, count) for labels in finalists]
+    improved = (graph.improved(labels, count) for labels in finalists)
     return min(improved, key=lambda labels: ncut_of(graph, labels))
 
 

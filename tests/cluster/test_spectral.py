@@ -18,6 +18,11 @@ def rng():
     return np.random.default_rng(0)
 
 
+@pytest.fixture(autouse=True)
+def _iterate_on_small_graphs(monkeypatch):
+    monkeypatch.setattr(eigensolver, "SMALL_FOR_VECTORS", 96)
+
+
 def assert_eigenpairs(weights, values, vectors):
     assert_allclose(values, graphs.eigenvalues(weights)[: len(values)], rtol=1e-8, atol=1e-12)
     degrees = weights.sum(axis=1)
@@ -29,10 +34,27 @@ def assert_eigenpairs(weights, values, vectors):
 
 @pytest.mark.parametrize("count", [2, 9])
 @pytest.mark.parametrize("family", graphs.FAMILIES)
-def test_eigenpairs_equal_the_dense_solvers(family, count, rng):
+def test_eigenpairs_equal_the_dense_solvers(family, count, rng, monkeypatch):
     weights = graphs.FAMILIES[family](rng)
-    pairs = eigenpairs(scipy.sparse.coo_array(weights), count)
-    assert_eigenpairs(weights, pairs.values, pairs.vectors)
+    for most_dense in 0, 1000:
+        monkeypatch.setattr(eigensolver, "SMALL_FOR_VECTORS", most_dense)
+        pairs = eigenpairs(scipy.sparse.coo_array(weights), count)
+        assert_eigenpairs(weights, pairs.values, pairs.vectors)
+
+
+def test_an_asymmetry_within_the_tolerance_does_not_stop_a_cut(rng):
+    points, truth = graphs.blobs(rng, apart=12)
+    weights = gaussian(points, 0.7, 1e-300)
+    weights *= 1 + np.triu(rng.uniform(-4e-6, 4e-6, weights.shape))
+    assert same_partition(normalized_cut(weights, n_clusters=4).labels, truth)
+
+
+def test_no_single_move_improves_a_cut(rng):
+    weights = gaussian(rng.uniform(0, 5, (60, 2)), 1) + np.diag(rng.random(60))
+    cuts = normalized_cut(weights, n_clusters=4)
+    for node, label in np.ndindex(60, 4):
+        moved = np.where(np.arange(60) == node, label, cuts.labels)
+        assert ncut(weights, moved) >= cuts.ncut * (1 - 1e-8)
 
 
 @pytest.mark.parametrize("family", ["grid", "blobs", "disjoint", "loops"])

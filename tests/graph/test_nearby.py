@@ -45,7 +45,7 @@ def test_radius_graph_includes_its_radius(kernel_backend, radius):
 
 @pytest.mark.parametrize(("radius", "reach"), [(None, 0.2), (0.1, 0.1), (math.inf, 9)])
 def test_gaussian_affinity_with_sigma(radius, reach):
-    points = np.random.default_rng(1).random((600, 2))  # full rows are too long to be ranked
+    points = np.random.default_rng(1).random((600, 2))  # full rows are sorted by transposing
     lengths = definitions.distances(points)
     _, weights = checked(graph.gaussian_affinity(points, 0.05, radius=radius))
     assert_allclose(weights, np.exp(-(lengths**2) / (2 * 0.05**2)) * (lengths <= reach))
@@ -94,6 +94,22 @@ def test_too_few_points_have_no_edges(kernel_backend, build, count):
     assert (matrix.shape, matrix.nnz) == ((count, count), 0)
 
 
+def test_graphs_do_not_depend_on_the_memory_to_spare(kernel_backend, spare_memory):
+    image = np.random.default_rng(4).random((9, 13))
+    calls = [(graph.image_graph, image), (graph.shared_neighbor_graph, SCATTERED["plane"])]
+    for points in SCATTERED["uneven"], np.random.default_rng(4).random((50, 8)):
+        calls += [(graph.knn_graph, points), (graph.gaussian_affinity, points)]
+
+    def built():
+        matrices = (build(kernel_backend.put(given)) for build, given in calls)
+        return [checked(kernel_backend.get_matrix(matrix))[1] for matrix in matrices]
+
+    whole = built()
+    spare_memory(20_000)
+    for expected, found in zip(whole, built(), strict=True):
+        assert_array_equal(found, expected)
+
+
 def test_many_blocks_and_threads_agree_with_scipy(threads):
     from scipy.spatial import KDTree
 
@@ -110,9 +126,10 @@ def test_many_blocks_and_threads_agree_with_scipy(threads):
     assert (near != near.T).nnz == 0
 
 
+@pytest.mark.parametrize("dimensions", [1, 8])
 @pytest.mark.parametrize("options", [{"sigma": 1, "radius": math.inf}, {"sigma": 10}])
-def test_a_graph_too_large_for_memory_is_refused(options):
-    points = np.random.default_rng(3).random((100_000, 1))
+def test_a_graph_too_large_for_memory_is_refused(options, dimensions):
+    points = np.random.default_rng(3).random((100_000, dimensions))
     with pytest.raises(MemoryError, match=r"sparse graph.*knn_graph"):
         graph.gaussian_affinity(points, **options)
 

@@ -102,6 +102,13 @@ def test_copies_hang_on_their_first_occurrence(build):
     assert (weights[0, 1:] == 1).all()
 
 
+@pytest.mark.parametrize("levels", [2, 1000])
+def test_empty_regions_in_nine_dimensions(levels):
+    points = np.unique(np.random.default_rng(0).integers(0, levels, (70, 9)), axis=0) * 1.0
+    for build, ball in (graph.relative_neighborhood_graph, False), (graph.gabriel_graph, True):
+        assert_array_equal(checked(build(points))[0], definitions.empty_regions(points, ball))
+
+
 def test_many_dimensions_refuse_only_the_triangulation():
     points = np.random.default_rng(0).random((60, 30))
     pattern, _ = checked(graph.relative_neighborhood_graph(points))

@@ -7,6 +7,7 @@ A second walk then looks for a point in each candidate's region.
 from typing import Any
 
 from gpuweyl._kernels.neighbors.walks import (
+    COUNT,
     DIMENSIONS,
     LEAF,
     LEAVES,
@@ -65,6 +66,25 @@ def empty_pairs(
                 pairs[used, 0], pairs[used, 1] = point, other
                 used += 1
     return stop, used
+
+
+def tabled_pairs(points: Any, shape: Any, squares: Any, ball: bool, joined: Any, a: int) -> None:
+    """Mark the later points that a is joined to, where a tree would prune nothing.
+
+    `squares` has all squared distances, and infinity on its diagonal. It rules most points out.
+    """
+    coordinates, sizes, own = unchanging(points), unchanging(shape), unchanging(squares, a)
+    for b in range(a + 1, sizes[COUNT]):
+        others, limit, group = unchanging(squares, b), own[b] * (1 + 8 * _TIE), a - a % LANES
+        joined[b] = True
+        for _ in range(sizes[PITCH] // LANES):  # from a's own, which are the likeliest
+            ac, bc = load(own, group), load(others, group)
+            if not all_lanes((ac + bc if ball else max(ac, bc)) > limit) and _holds_any(
+                coordinates, sizes, ball, a, b, group
+            ):
+                joined[b] = False
+                break
+            group = group + LANES if group + LANES < sizes[PITCH] else 0
 
 
 def _gather(
@@ -136,11 +156,15 @@ def _is_empty(
         else:
             start, stop = leaf_span(sizes, node)
             for group in range(start, stop, LANES):
-                inside = _is_between(coordinates, sizes, ball, a, group, b, False)
-                if not all_lanes(select(inside, int32(1), int32(0)) == int32(0)):
+                if _holds_any(coordinates, sizes, ball, a, b, group):
                     return False
             node, trail = advance(node, trail)
     return True
+
+
+def _holds_any(coordinates: Buffer, sizes: Buffer, ball: bool, a: int, b: int, group: int) -> bool:
+    inside = _is_between(coordinates, sizes, ball, a, group, b, False)
+    return not all_lanes(select(inside, int32(1), int32(0)) == int32(0))
 
 
 def _is_between(

@@ -14,7 +14,6 @@ from gpuweyl._kernels.portable import (
     store,
 )
 
-LONGEST_RANKED = 512  # in whole vectors; longer rows need a sort that is not quadratic
 _AHEAD = 32  # edges; rows lie all over memory, so they are fetched early
 
 
@@ -41,20 +40,12 @@ def scatter(first: Any, second: Any, values: Any, ends: Any, indices: Any, data:
 
 def sort_short_rows(
     starts: Any, indices: Any, data: Any, integers: Any, floats: Any, start: int, stop: int
-) -> bool:
-    """An entry's place is the count of smaller columns, which vectors find without a branch.
-
-    Returns whether a longer row is left out of order.
-    """
+) -> None:
+    """An entry's place is the count of smaller columns, which vectors find without a branch."""
     columns, weights, values = address(indices), address(data), address(floats)
     keys, ranks = address(integers, 0), address(integers, 1)
-    unfinished = False
     for row in range(start, stop):
         first, length = starts[row], starts[row + 1] - starts[row]
-        if length > LONGEST_RANKED:
-            for entry in range(first + 1, first + length):
-                unfinished |= columns[entry] < columns[entry - 1]
-            continue
         for entry in range(0, length, LANES):
             own, smaller = load_first(columns, first + entry, length - entry), fill(int32(0))
             for other in range(first, first + length):
@@ -65,4 +56,3 @@ def sort_short_rows(
         for entry in range(length):
             at = first + ranks[opaque(entry)]
             columns[at], weights[at] = keys[entry], values[entry]
-    return unfinished

@@ -12,6 +12,8 @@ from gpuweyl._kernels.neighbors.scan import Scan, searcher
 from gpuweyl._kernels.neighbors.tree import Tree, unit_of
 
 _PIECE = 1024  # points that are worth waking a thread for
+_FEWEST_TABLED = 8  # dimensions
+_MOST_TABLED = 8192  # points, whose table of distances then takes up to 800 MB
 _FAR_NEIGHBOR = 32  # whose distance stands for how far a spanning tree's searches go
 
 
@@ -31,6 +33,8 @@ def plane_delaunay(points: Array) -> Array:
 def empty_regions(points: Array, *, ball: bool) -> Array:
     """Pairs with no third point in their open lune, or else in their closed ball."""
     tree, kernel, parts = Tree(HOST, points), on_cpu(cpu_regions.empty_pairs), []
+    if points.shape[1] >= _FEWEST_TABLED and tree.count <= _MOST_TABLED:
+        return _tabled_regions(tree, ball)
     layout = tree.coordinates, tree.boxes, tree.axes, tree.sizes
 
     def search(start: int, stop: int) -> None:
@@ -41,6 +45,20 @@ def empty_regions(points: Array, *, ball: bool) -> Array:
 
     threads.share(search, tree.count, _PIECE, threads.get_num_threads())
     return np.concatenate(parts).T
+
+
+def _tabled_regions(tree: Tree, ball: bool) -> Array:
+    from scipy.spatial.distance import pdist, squareform
+
+    squares = squareform(pdist(tree.coordinates.reshape(-1, tree.pitch).T.copy(), "sqeuclidean"))
+    np.fill_diagonal(squares, np.inf)
+    kernel, joined = on_cpu(cpu_regions.tabled_pairs), np.zeros((tree.count,) * 2, bool)
+
+    def search(point: int, _: int) -> None:
+        kernel(tree.coordinates, tree.sizes, squares, ball, joined[point], point)
+
+    threads.share(search, tree.count, 1, threads.get_num_threads())
+    return tree.ids[np.stack(np.divmod(np.flatnonzero(joined), tree.count))]
 
 
 def spanning_tree(points: Array) -> Array:

@@ -9,11 +9,12 @@ import numpy as np
 
 from gpuweyl._backend import memory, threads
 from gpuweyl._backend.arrays import Array, Place
-from gpuweyl._backend.sparse import Csr, row_numbers, row_spans
+from gpuweyl._backend.sparse import Csr, as_matrix, from_scipy, row_numbers, row_spans
 from gpuweyl._backend.specialise import on_cpu
 from gpuweyl._kernels.neighbors import cpu_rows
 
 _PIECE = 16_384  # rows that are worth waking a thread for
+_LONGEST_RANKED = 256  # in whole vectors; transposing sorts longer rows sooner
 _SORT_BYTES = 80  # of a GPU's temporaries for each entry
 
 
@@ -68,24 +69,20 @@ def _symmetric_by_sorting(place: Place, count: int, parts: Sequence[Edges], entr
 
 
 def sort_rows(place: Place, csr: Csr) -> Csr:
-    """Put each row's columns in ascending order, in place."""
+    """A symmetric matrix with each row's columns ascending. The argument may be overwritten."""
     xp = place.xp
-
-    def sort(span: slice, keys: Array) -> None:
-        order = xp.argsort(keys)
-        for part in csr.columns, csr.weights:
-            part[span] = xp.take(part[span], order)
-
     if place.target == "cuda":
         for start, stop, span in row_spans(csr, memory.items_that_fit(place, _SORT_BYTES)):
-            sort(span, row_numbers(place, csr, start, stop) * csr.rows + csr.columns[span])
+            order = xp.argsort(row_numbers(place, csr, start, stop) * csr.rows + csr.columns[span])
+            for part in csr.columns, csr.weights:
+                part[span] = xp.take(part[span], order)
         return csr
-    kernel, room = on_cpu(cpu_rows.sort_short_rows), cpu_rows.LONGEST_RANKED
+    if np.diff(csr.starts).max() > _LONGEST_RANKED:
+        return from_scipy(as_matrix(csr).T)
 
-    def sort_each(start: int, stop: int) -> None:
-        if kernel(*csr, np.empty((2, room), np.int32), np.empty(room), start, stop):
-            for row in start + np.flatnonzero(np.diff(csr.starts[start : stop + 1]) > room):
-                sort(span := slice(csr.starts[row], csr.starts[row + 1]), csr.columns[span])
+    def sort(start: int, stop: int) -> None:
+        scratch = np.empty((2, _LONGEST_RANKED), np.int32), np.empty(_LONGEST_RANKED)
+        on_cpu(cpu_rows.sort_short_rows)(*csr, *scratch, start, stop)
 
-    threads.share(sort_each, csr.rows, _PIECE, threads.get_num_threads())
+    threads.share(sort, csr.rows, _PIECE, threads.get_num_threads())
     return csr

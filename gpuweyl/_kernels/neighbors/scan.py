@@ -22,6 +22,7 @@ from gpuweyl._kernels.neighbors.walks import LEAF
 Result = TypeVar("Result")
 
 _FEWEST_DIMENSIONS = 6
+_TRIFLE = 1 << 20  # differences that a tree's lanes take before a scan is set up
 _SAMPLE = 32  # points whose bounds decide between tree and scan
 _TREE_REACH = 2.0  # a tree measures most points within this many times the distance sought
 # A scan's cost for a pair is 1, and this much for each dimension. A tree's is 1 for each, or 7
@@ -30,12 +31,14 @@ _SCAN_COST, _RADIUS_COST = 1 / 40, 7
 _MEASURED_SHARE = 1 / 32  # of all pairs; beyond it the bounds are too blunt to pay
 _GROUPS = 127  # a prime, so that periodic rows spread over them
 _EXPONENT, _FAR, _VANISHING = 40, 2.0**120, 2.0**-100  # all within float32's range
-_CACHED_BOUNDS, _FEWEST_ROWS, _BOUND_BYTES = 1 << 19, 256, 32
+_CACHED_BOUNDS, _BOUND_BYTES = 1 << 19, 32
+_FEWEST_ROWS, _MOST_ROWS = 256, 2**15  # for a quick product, and for int16
 
 
 def searcher(place: Place, points: Array, k: int = 1, radius: float | None = None) -> Tree | Scan:
     """The quicker for finding the `k` nearest of each point, or all within a `radius`."""
-    if points.shape[1] >= _FEWEST_DIMENSIONS:
+    count, dimensions = points.shape
+    if dimensions >= _FEWEST_DIMENSIONS and (radius is not None or count**2 * dimensions > _TRIFLE):
         # A GPU may be set to multiply float32 with fewer bits.
         for dtype in (np.float32, np.float64)[place.target == "cuda" :]:
             if (pays := (scan := Scan(place, points, dtype, k)).pays(radius)) is not None:
@@ -95,9 +98,8 @@ class Scan:
             limits = self._ceilings(bounds, rows, k if parts is None else 0)
             own, other, squares = self._measured(bounds <= limits, rows.start, 0)
             order = xp.argsort(xp.where(own == other, math.inf, squares), stable=True)
-            order = xp.take(
-                order, xp.argsort(place.cast(xp.take(own, order) - rows.start, "int16"))
-            )
+            owners = place.cast(xp.take(own, order) - rows.start, np.int16)  # sorted by radix
+            order = xp.take(order, xp.argsort(owners, stable=True))
             firsts = xp.searchsorted(own, place.arange(rows.start, rows.stop))
             best = xp.take(order, place.reshape(firsts[:, None] + place.arange(k), (-1,)))
             return place.cast(xp.take(other, best), np.int32), xp.take(squares, best)
@@ -177,7 +179,7 @@ class Scan:
         is_cpu, results = self.place.target == "cpu", {}
         workers = threads.get_num_threads() if is_cpu else 1
         step = min(
-            max(_CACHED_BOUNDS // self.count, _FEWEST_ROWS) if is_cpu else 2**15,
+            max(_CACHED_BOUNDS // self.count, _FEWEST_ROWS) if is_cpu else _MOST_ROWS,
             memory.items_that_fit(self.place, _BOUND_BYTES * self.count),
         )
 

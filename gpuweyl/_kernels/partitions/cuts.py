@@ -75,13 +75,13 @@ def _leaving(starts: Any, columns: Any, weights: Any, labels: Any, out: Any) -> 
         out[node] = total
 
 
-def improve(graph: Csr, degrees: Array, labels: Array, count: int) -> Array:
+def improve(graph: Csr, links: Array, degrees: Array, labels: Array, count: int) -> Array:
     """Move nodes to neighbouring clusters while that lowers the Ncut. No cluster is emptied."""
     labels = labels.astype(np.int32)
     outward = leaving(graph, labels)
     sums = (np.bincount(labels, values, count) for values in (outward, degrees))
     sizes = np.bincount(labels, minlength=count)
-    on_cpu(_improve)(*graph, degrees, labels, outward > 0, *sums, sizes, np.zeros(count))
+    on_cpu(_improve)(*graph, links, degrees, labels, outward, *sums, sizes, np.zeros(count))
     return labels
 
 
@@ -89,25 +89,27 @@ def _improve(
     starts: Any,
     columns: Any,
     weights: Any,
+    all_links: Any,
     degrees: Any,
     labels: Any,
-    on_border: Any,
+    outward: Any,
     cuts: Any,
     volumes: Any,
     sizes: Any,
     pulls: Any,
 ) -> None:
     for _ in range(_MOST_PASSES):
-        moved = False
+        moved, loosest = False, 0.0
+        for cluster in range(len(cuts)):
+            loosest = max(loosest, cuts[cluster] / volumes[cluster])
         for node in range(len(labels)):
-            if not on_border[node]:
+            own, degree, links = labels[node], degrees[node], all_links[node]
+            if links - 2 * outward[node] >= degree * loosest:  # no cluster would gain by it
                 continue
-            own, degree, links = labels[node], degrees[node], 0.0
             if sizes[own] == 1 or volumes[own] - degree < _LEAST_GAIN * volumes[own]:
                 continue
             for entry in range(starts[node], starts[node + 1]):
                 pulls[labels[columns[entry]]] += weights[entry]
-                links += weights[entry]
             left = cuts[own] + 2 * pulls[own] - links
             relief = cuts[own] / volumes[own] - left / (volumes[own] - degree)
             best, best_gain, best_cut = own, 0.0, 0.0
@@ -125,7 +127,10 @@ def _improve(
                 labels[node], cuts[own], cuts[best], moved = best, left, best_cut, True
                 volumes[own], volumes[best] = volumes[own] - degree, volumes[best] + degree
                 sizes[own], sizes[best] = sizes[own] - 1, sizes[best] + 1
+                outward[node] = 0.0
                 for entry in range(starts[node], starts[node + 1]):
-                    on_border[columns[entry]] = True
+                    other, weight = labels[columns[entry]], weights[entry]
+                    outward[columns[entry]] += weight * (int(other == own) - int(other == best))
+                    outward[node] += weight * (other != best)
         if not moved:
             return

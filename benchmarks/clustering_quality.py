@@ -1,15 +1,12 @@
-"""How well the clusterings of points find known clusters, and how fast."""
+"""How well the clusterings of points find known clusters."""
 
 import warnings
-from functools import partial
 
 import numpy as np
 from sklearn.cluster import HDBSCAN, SpectralClustering
-from sklearn.datasets import make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks import point_sets
-from benchmarks.harness import Trial
 from gpuweyl import cluster
 from gpuweyl._backend.arrays import to_host
 from gpuweyl.graph import knn_graph
@@ -32,7 +29,7 @@ def spectral(points, count):
         return model.fit_predict(points)
 
 
-def hdbscan(points, _=None):
+def hdbscan(points, _):
     return HDBSCAN(copy=True).fit_predict(points)
 
 
@@ -51,35 +48,18 @@ def public_sets(folder):
 
 
 def quality(bench, title, sets):
-    bench.row(title, *OURS, *PEERS)
-    bench.row(*["---"] * (1 + len(OURS) + len(PEERS)))
+    peers = PEERS if bench.device == "cpu" else {}  # they take most of the time, and use no GPU
+    bench.row(title, *OURS, *peers)
+    bench.row(*["---"] * (1 + len(OURS) + len(peers)))
     table = []
     for name, points, truth in sets[:2] if bench.quick else sets:
         count = int(truth.max())
         found = [to_host(method(bench.put(points), count).labels) for method in OURS.values()]
-        found += [peer(points, count) for peer in PEERS.values()]
+        found += [peer(points, count) for peer in peers.values()]
         table.append([rand_index(truth, labels) for labels in found])
         bench.row(name, *(f"{index:.2f}" for index in table[-1]))
     bench.row("Mean", *(f"{index:.3f}" for index in np.mean(table, axis=0)))
     print()
-
-
-def speed(bench):
-    count = 3_000 if bench.quick else 20_000  # HDBSCAN's time grows nearly with the square
-    points, truth = make_moons(count, noise=0.05, random_state=0)
-
-    def check(result, _):
-        assert adjusted_rand_score(truth, to_host(result.labels)) > 0.95
-
-    bench.header()
-    for name in "`chameleon`", "`shared_nearest_neighbors`":
-        trial = Trial(partial(OURS[name], bench.put(points), 2), partial(hdbscan, points), check)
-        bench.compare(f"{name}, {count:,} points", "HDBSCAN", [trial], repeats=1)
-    print()
-    for size in (10_000,) if bench.quick else (100_000, 1_000_000):
-        many = bench.put(make_moons(size, noise=0.05, random_state=0)[0])
-        seconds = bench.seconds(partial(cluster.chameleon, many, n_clusters=2))
-        print(f"`chameleon` took {seconds:.2f} s for {size:,} points.")
 
 
 def run(bench):
@@ -87,4 +67,3 @@ def run(bench):
         quality(bench, "Public set", sets)
     drawn = [(maker.__name__, *point_sets.draw(maker, _UNSEEN_SEED)) for maker in point_sets.SETS]
     quality(bench, "Drawn set", drawn)
-    speed(bench)

@@ -1,9 +1,11 @@
 """Normalized Cut beside scikit-learn and scikit-image, and how it scales."""
 
+import importlib.util
 import os
 import subprocess
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 import scipy.sparse
@@ -44,27 +46,38 @@ def ncut(affinity, labels):
     return (cut / volumes).sum()
 
 
+def put_matrix(bench, matrix):
+    return as_matrix(Csr(*map(bench.put, from_scipy(matrix))))
+
+
 def run(bench):
-    values = []
+    values, count = [], 10_000 if bench.quick else 100_000
     with threadpool_limits(bench.threads), warnings.catch_warnings(action="ignore"):
         bench.header()
-        count = 10_000 if bench.quick else 100_000
-        for make in drawings.blobs, drawings.uniform:
-            work = f"Graph and 8 clusters of {count:,} points, {make.__name__}"
-            bench.compare(
-                work, "scikit-learn", [_points(bench, make(count), work, values)], repeats=3
-            )
-        bench.compare("`coins` into 8", "scikit-learn", [_coins(bench, values)], repeats=3)
-        bench.compare(
-            "Recursive cut of 400 superpixels", "scikit-image", [_superpixels()], repeats=3
-        )
+        if importlib.util.find_spec("pyamg"):
+            for make in drawings.blobs, drawings.uniform:
+                work = f"Graph and 8 clusters of {count:,} points, {make.__name__}"
+                trial = _points(bench, make(count), work, values)
+                bench.compare(work, "scikit-learn", [trial], repeats=1)
+            bench.compare("`coins` into 8", "scikit-learn", [_coins(bench, values)], repeats=1)
+        work = "Recursive cut of 400 superpixels"
+        bench.compare(work, "scikit-image", [_superpixels()], repeats=1)
     print()
     bench.row("Ncut on the same graph", "gpuweyl", "scikit-learn")
     bench.row(*["---"] * 3)
     for work, ours, theirs in values:
         bench.row(work, f"{ours:.3g}", f"{theirs:.3g}")
     print()
-    _scaling(bench, count)
+    (_scaling if bench.device == "cpu" else _on_device)(bench, count)
+
+
+def _on_device(bench, count):
+    bench.row("On the GPU", "`knn_graph`, s", "8 clusters, s")
+    bench.row(*["---"] * 3)
+    for size in count, 10 * count:
+        build = partial(gw.graph.knn_graph, bench.put(drawings.blobs(size)))
+        (cut := partial(gw.cluster.normalized_cut, build(), n_clusters=8))()
+        bench.row(f"{size:,} points, blobs", *(f"{bench.seconds(f):.2f}" for f in (build, cut)))
 
 
 def _spectral(affinity):
@@ -97,7 +110,7 @@ def _coins(bench, values):
     graph.setdiag(0)
     graph.data = np.exp(-10 * graph.data / graph.data.std()) + 1e-6
     graph.setdiag(0)
-    resident = as_matrix(Csr(*map(bench.put, from_scipy(graph))))
+    resident = put_matrix(bench, graph)
 
     def check(cuts, theirs):
         values.append(("`coins`", ncut(graph, cuts.labels), ncut(graph, theirs)))
@@ -139,6 +152,12 @@ def _scaling(bench, count):
             "blobs",
             count,
             _CUT.replace(", n_clusters=8", ""),
+        ),
+        (
+            f"`chameleon` of {10 * count:,} points, blobs",
+            "blobs",
+            10 * count,
+            "gw.cluster.chameleon(given, n_clusters=8)",
         ),
         (
             "50,000 white pixels in 512², σ = 25",

@@ -10,6 +10,18 @@ def blobs(count):
     return centres[rng.integers(0, 8, count)] + rng.normal(size=(count, 2))
 
 
+def mixture(dimensions, count, spread=1.5):
+    """Eight Gaussians at random places, whose points take turns."""
+    rng = np.random.default_rng(7)
+    centres = rng.normal(0, spread, (8, dimensions))
+    return centres[np.arange(count) % 8] + rng.normal(size=(count, dimensions))
+
+
+def counts(*sizes):
+    """Labelled for the survey."""
+    return {f"{size:,}": size for size in sizes}
+
+
 def uniform(count):
     return np.random.default_rng(0).random((count, 2)) * (1.3, 1)
 

@@ -9,7 +9,7 @@ from benchmarks.harness import Bench
 SUITES = (
     "survey",
     *("search", "maps", "accuracy", "resources", "registration", "files"),
-    *("tracking", "tracking_command", "graphs", "cuts", "clustering_quality", "inspection"),
+    *("tracking", "tracking_command", "cuts", "clustering_quality", "inspection"),
     *("levels", "segments", "refinement", "textures", "deconvolution", "oct"),
 )
 

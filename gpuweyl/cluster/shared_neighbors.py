@@ -13,13 +13,18 @@ from gpuweyl._backend.cuda import on_input_device
 from gpuweyl._kernels.partitions.sets import components
 from gpuweyl.cluster.linking import best_entries, summed, without_copies
 from gpuweyl.cluster.result import Clustering, renumbered
-from gpuweyl.graph import shared_neighbor_graph
+from gpuweyl.graph.nearby import shared_neighbors
+from gpuweyl.graph.neighbors import Nearest
 from gpuweyl.graph.points import as_points
+from gpuweyl.graph.weights import Weighting
 
 _FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 16, 64  # the work for each point grows with the square
 _SIMILARITY, _DENSITY = 0.7, 0.85
 _BORDER_STEPS = 2
 _CONTACT = 1 / 800  # times k: the share of a cluster's links that a real border stays below
+# On an even line a point's links add up to 0.74 k², and those across one place to 0.08 k³.
+_CURVE_DENSITY, _FAINTEST_BREAK, _BROADEST_BREAK = 0.54, 0.02, 0.055
+_EVEN = 0.1  # the logarithm of a change in spacing that is no sign of a border
 
 
 @on_input_device
@@ -36,7 +41,7 @@ def shared_nearest_neighbors(
     the number of neighbours that they share, and a point's density is the sum over its links.
     Dense points with strong links form the cores of clusters. Other points join the cluster that
     they are best linked to, within two links of a core, or are noise. Clusters in broad
-    contact are then joined.
+    contact are then joined, and so are curves that continue each other.
 
     Parameters
     ----------
@@ -73,8 +78,10 @@ def shared_nearest_neighbors(
         labels = np.zeros(count, np.int64)
     else:
         k = min(k or _default_k(count), count - 1)
-        graph = shared_neighbor_graph(distinct, k, mutual=True)
-        starts, columns, shared = map(to_host, (graph.indptr, graph.indices, graph.data))
+        nearest = Nearest.of(place, distinct, k)
+        starts, columns, shared = shared_neighbors(
+            nearest, k, True, Weighting("similarity")
+        ).on_host()
         rows = np.repeat(np.arange(count, dtype=np.int32), np.diff(starts))
         strong = shared >= (min_similarity * np.median(shared) if len(shared) else 0)
         strong &= rows < columns
@@ -89,7 +96,9 @@ def shared_nearest_neighbors(
         labels[np.bincount(labels)[labels] < max(k / 2, 2)] = -1
         _attach_borders(labels, rows, columns, shared)
         if min_similarity <= _SIMILARITY and min_density <= _DENSITY:
-            labels = _rejoined(labels, rows, columns, shared, _CONTACT * k)
+            reaches = to_host(nearest.search.by_id(nearest.distances(k)))
+            spacings = np.log(np.maximum(reaches, np.finfo(np.float64).tiny))
+            labels = _rejoined(labels, rows, columns, shared * (1 + 1j * spacings[rows]), k)
     labels, n_clusters = renumbered(labels[originals])
     return Clustering(place.export(place.upload(labels)), n_clusters)
 
@@ -103,21 +112,36 @@ def _medians(values: Array, groups: Array) -> Array:
     return values[np.lexsort((values, groups))[np.cumsum(sizes) - sizes // 2 - 1]]
 
 
-def _rejoined(labels: Array, rows: Array, columns: Array, shared: Array, contact: float) -> Array:
-    """Chance breaks a small blob into several cores, whose clusters then touch broadly."""
+def _rejoined(labels: Array, rows: Array, columns: Array, links: Array, k: int) -> Array:
+    """Chance breaks a small blob into cores that touch broadly, and a curve into lengths.
+
+    A link's imaginary part is its weight times the logarithm of the spacing at its first end.
+    """
     linked = (labels[rows] >= 0) & (labels[columns] >= 0)
     own, other, count = labels[rows[linked]], labels[columns[linked]], int(labels.max()) + 1
-    shared, joined = shared[linked], np.arange(count)
+    links, joined, sizes = links[linked], np.arange(count), np.bincount(labels[labels >= 0])
     while (own != other).any():
-        graph = summed(count, own, other, shared).tocoo()
-        own, other, shared = graph.row, graph.col, graph.data
-        volumes = np.bincount(own, shared)
-        broad = np.flatnonzero((own != other) & (shared >= contact * volumes[own]))
-        if not broad.size:
+        graph = summed(count, own, other, links)
+        totals, (own, other), links = graph.sum(axis=1), graph.tocoo().coords, graph.data
+        touching = links.real >= _CONTACT * k * totals.real[own]
+        is_curve = (sizes >= 2 * k) & (totals.real >= _CURVE_DENSITY * k**2 * sizes)
+        ends = np.stack([totals.imag[end] / totals.real[end] for end in (own, other)])
+        valleys = (links + graph[other, own]).imag / (2 * links.real) - ends.max(axis=0)
+        continuing = is_curve[own] & is_curve[other]
+        continuing &= (links.real >= _FAINTEST_BREAK * k**3) & (
+            links.real <= _BROADEST_BREAK * k**3
+        )
+        continuing &= (valleys < _EVEN) & (np.ptp(ends, axis=0) < 2 * _EVEN)
+        if not (broad := np.flatnonzero((own != other) & (touching | continuing))).size:
             break
-        best = broad[best_entries(count, own[broad], shared[broad])]
+        best = broad[best_entries(count, own[broad], links.real[broad])]
         groups, count = components(count, own[best], other[best])
-        own, other, joined = groups[own], groups[other], groups[joined]
+        own, other, joined, sizes = (
+            groups[own],
+            groups[other],
+            groups[joined],
+            np.bincount(groups, sizes),
+        )
     return np.append(joined, -1)[labels]
 
 

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, contiguous
+from gpuweyl._backend.arrays import contiguous
 from gpuweyl._backend.checks import as_count, as_positive
 from gpuweyl._backend.cuda import on_input_device
-from gpuweyl._backend.sparse import as_matrix
+from gpuweyl._backend.sparse import Csr, as_matrix
 from gpuweyl._kernels.neighbors.rows import Edges, no_edges, symmetric
-from gpuweyl._kernels.neighbors.scan import Scan, searcher
-from gpuweyl._kernels.neighbors.tree import Tree
 from gpuweyl._kernels.neighbors.walks import LEAF
-from gpuweyl.graph.neighbors import by_point, within
+from gpuweyl.graph.neighbors import Nearest, within
 from gpuweyl.graph.points import as_points
-from gpuweyl.graph.size import require_room
-from gpuweyl.graph.weights import SCALE_NEIGHBOR, Weighting, block_size, local_scales
+from gpuweyl.graph.weights import SCALE_NEIGHBOR, Weighting, block_size
 
 _SIGMAS = 4.0  # where a Gaussian is cut off; it has fallen to exp(-8)
 _ONE_SIDED = 0.02  # such edges are the ones that cross gaps and changes of density
@@ -134,7 +131,8 @@ def knn_graph(
     place, points = as_points(points)
     if points.shape[0] < 2:
         return as_matrix(no_edges(place, points.shape[0]))
-    parts = _knn_edges(_nearest(place, points, k, weighting), k, mutual, weighting)
+    nearest = Nearest.of(place, points, k, SCALE_NEIGHBOR if weighting.is_local else 1)
+    parts = _knn_edges(nearest, k, mutual, weighting)
     return as_matrix(symmetric(place, points.shape[0], parts))
 
 
@@ -156,40 +154,28 @@ def shared_neighbor_graph(
     place, points = as_points(points)
     if points.shape[0] < 2:
         return as_matrix(no_edges(place, points.shape[0]))
-    nearest = _nearest(place, points, k, plain := Weighting("distance"))
-    xp, lists, parts = place.xp, by_point(nearest.search, nearest.found), []
-    for first, second, lengths in _knn_edges(nearest, k, mutual, plain):
-        step = max(8 * block_size(place) // k, 1)
-        for start in range(0, first.shape[0], step):
-            edges = [x[start : min(start + step, first.shape[0])] for x in (first, second, lengths)]
-            both = xp.concat([xp.take(lists, end, axis=0) for end in edges[:2]], axis=1)
+    return as_matrix(shared_neighbors(Nearest.of(place, points, k), k, mutual, weighting))
+
+
+def shared_neighbors(nearest: Nearest, k: int, mutual: bool, weighting: Weighting) -> Csr:
+    place, lists, parts = nearest.search.place, nearest.by_point(nearest.found), []
+    xp, step = place.xp, max(8 * block_size(place) // k, 1)
+    for part in _knn_edges(nearest, k, mutual, Weighting("distance")):
+        for start in range(0, size := part.first.shape[0], step):
+            first, second, lengths = (x[start : min(start + step, size)] for x in part)
+            both = xp.concat([xp.take(lists, end, axis=0) for end in (first, second)], axis=1)
             both = xp.sort(both, axis=1, stable=False)
             shared = place.cast(xp.count_nonzero(both[:, 1:] == both[:, :-1], axis=1), np.float64)
-            edges[2] = shared if weight == "similarity" else weighting.plain(place, edges[2])
-            parts.append(Edges(*(x[shared > 0] for x in edges)))
-    return as_matrix(symmetric(place, points.shape[0], parts))
+            values = shared if weighting.is_local else weighting.plain(place, lengths)
+            parts.append(Edges(*(x[shared > 0] for x in (first, second, values))))
+    return symmetric(place, nearest.search.count, parts)
 
 
-class _Nearest(NamedTuple):
-    search: Tree | Scan
-    found: Array
-    squares: Array
-
-
-def _nearest(place: Place, points: Array, k: int, weighting: Weighting) -> _Nearest:
-    """The k nearest, or more if the weights need them."""
-    count = points.shape[0]
-    require_room(place, 2 * count * min(k, count - 1), f"pass a smaller k than {k}")
-    k = min(max(k, SCALE_NEIGHBOR) if weighting.is_local else k, count - 1)
-    search = searcher(place, points, k)
-    return _Nearest(search, *search.nearest(k))
-
-
-def _knn_edges(nearest: _Nearest, k: int, mutual: bool, weighting: Weighting) -> list[Edges]:
+def _knn_edges(nearest: Nearest, k: int, mutual: bool, weighting: Weighting) -> list[Edges]:
     """Worked out by positions in the search, where a neighbour's entries are likely in cache."""
     search, found, squares = nearest
     place, xp, count, k = search.place, search.place.xp, search.count, min(k, search.count - 1)
-    scales = local_scales(search, squares) if weighting.is_local else None
+    scales = nearest.distances(SCALE_NEIGHBOR) if weighting.is_local else None
     last, limits = (contiguous(place.reshape(x[:, k - 1, :], (-1,))) for x in (found, squares))
     positions = place.arange(search.pitch)
     position_of = search.by_id(place.cast(positions, np.int32))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,24 +18,38 @@ _SAMPLE = 256  # points whose neighbours are counted to foresee a graph's size
 _SPARSER = "pass a smaller radius or sigma for a sparse graph, or use knn_graph"
 
 
+class Nearest(NamedTuple):
+    """A search among two or more points, with the results of its `nearest`."""
+
+    search: Tree | Scan
+    found: Array
+    squares: Array
+
+    @staticmethod
+    def of(place: Place, points: Array, k: int, least: int = 1) -> Nearest:
+        """The larger of `k` and `least` for each point, or all if there are no more."""
+        count = points.shape[0]
+        require_room(place, 2 * count * min(k, count - 1), f"pass a smaller k than {k}")
+        search = searcher(place, points, k := min(max(k, least), count - 1))
+        return Nearest(search, *search.nearest(k))
+
+    def by_point(self, part: Array) -> Array:
+        """`found`, `squares` or some of their ranks, with a row for each of the caller's points."""
+        return self.search.by_id(self.search.place.reshape(part.mT, (-1, part.shape[1])))
+
+    def distances(self, rank: int) -> Array:
+        """To each position's neighbour of that rank from 1, or to its last."""
+        place, squares = self.search.place, self.squares[:, min(rank, self.found.shape[1]) - 1, :]
+        return place.reshape(place.xp.sqrt(squares) * self.search.unit, (-1,))
+
+
 def nearest(place: Place, points: Array, k: int) -> tuple[Array, Array]:
     """Indices and distances of each point's k nearest others, ascending, with ties to the lower.
 
-    Both are (n, k), or (n, n - 1) if there are no more.
+    Both are (n, k), or (n, n - 1) if there are no more. n is at least 2.
     """
-    count, xp = points.shape[0], place.xp
-    k = max(min(k, count - 1), 0)
-    if k == 0:
-        return place.empty((count, 0), np.int32), place.empty((count, 0), np.float64)
-    require_room(place, 2 * count * k, f"pass a smaller k than {k}")
-    search = searcher(place, points, k)
-    found, squares = (by_point(search, part) for part in search.nearest(k))
-    return found, xp.sqrt(squares) * search.unit
-
-
-def by_point(search: Tree | Scan, part: Array) -> Array:
-    """A result of the search's `nearest` as (n, k), in the caller's order."""
-    return search.by_id(search.place.reshape(part.mT, (-1, part.shape[1])))
+    search, found, squares = near = Nearest.of(place, points, k)
+    return near.by_point(found), place.xp.sqrt(near.by_point(squares)) * search.unit
 
 
 def within(

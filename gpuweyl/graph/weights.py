@@ -11,8 +11,7 @@ from gpuweyl._backend import memory
 from gpuweyl._backend.arrays import Array, Place
 from gpuweyl._backend.checks import as_positive, require_choice
 from gpuweyl._backend.sparse import Csr, row_numbers, row_spans
-from gpuweyl._kernels.neighbors.scan import Scan, searcher
-from gpuweyl._kernels.neighbors.tree import Tree
+from gpuweyl.graph.neighbors import Nearest
 
 SCALE_NEIGHBOR = 7  # whose distance is a point's scale, after Zelnik-Manor and Perona
 # Similarities stop falling at these exponents, so that no edge is lost to underflow. The local one
@@ -48,8 +47,8 @@ class Weighting:
             return None
         if points.shape[0] < 2:
             return place.full(points.shape[0], 0, np.float64)
-        search = searcher(place, points, k := min(SCALE_NEIGHBOR, points.shape[0] - 1))
-        return search.by_id(local_scales(search, search.nearest(k)[1]))
+        nearest = Nearest.of(place, points, SCALE_NEIGHBOR)
+        return nearest.search.by_id(nearest.distances(SCALE_NEIGHBOR))
 
     def plain(self, place: Place, lengths: Array) -> Array:
         """The weights that are not similarities."""
@@ -80,12 +79,6 @@ class Weighting:
             lengths = csr.weights[span]
             csr.weights[span] = self.of_edges(place, rows, csr.columns[span], lengths, scales)
         return csr
-
-
-def local_scales(search: Tree | Scan, squares: Array) -> Array:
-    """By position in the search, from the squared distances of its `nearest`."""
-    chosen = squares[:, min(SCALE_NEIGHBOR, squares.shape[1]) - 1, :]
-    return search.place.reshape(search.place.xp.sqrt(chosen) * search.unit, (-1,))
 
 
 def gaussian(place: Place, lengths: Array, sigma: Array, plus: float = 0) -> Array:

@@ -49,6 +49,18 @@ def test_defaults_find_the_count_and_the_noise(name):
     assert np.all(result.labels[truth == 0] == -1)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_chance_does_not_break_a_curve(seed):
+    angles = np.linspace(0, np.pi, 250)
+    moon = np.c_[np.cos(angles), np.sin(angles)]
+    points = np.vstack([moon, (1, 0.5) - moon]) + np.random.default_rng(seed).normal(
+        0, 0.05, (500, 2)
+    )
+    result = shared_nearest_neighbors(points)
+    assert result.n_clusters == 2
+    assert agreement(np.repeat([1, 2], 250), result.labels) > 0.98
+
+
 @pytest.mark.parametrize(
     "points",
     [

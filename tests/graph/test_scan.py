@@ -7,7 +7,7 @@ from gpuweyl._backend.arrays import HOST
 from gpuweyl._kernels.neighbors import host_pairs, scan
 from gpuweyl._kernels.neighbors.scan import Scan, searcher
 from gpuweyl._kernels.neighbors.tree import Tree
-from gpuweyl.graph import nearby, neighbors, weights
+from gpuweyl.graph import neighbors
 from gpuweyl.graph.points import as_points
 from tests.graph import definitions
 from tests.graph.definitions import checked
@@ -28,7 +28,7 @@ HARD = {
 @pytest.fixture
 def search_by(monkeypatch):
     def force(make):
-        for module in nearby, neighbors, weights, host_pairs:
+        for module in neighbors, host_pairs:
             monkeypatch.setattr(module, "searcher", make)
 
     return force

@@ -192,7 +192,8 @@ def _objects(bench, options, shape):
         objects = np.zeros(count + 1, int)
         objects[pieces] = ours
         np.testing.assert_array_equal(objects[pieces], ours)
-        assert ours.max() == count if "max_gap" in options else 1 < ours.max() < count
+        fewest = ndimage.label(ndimage.maximum_filter(image, 13))[1]
+        assert ours.max() == count if "max_gap" in options else fewest <= ours.max() < count
 
     ours = partial(gw.extract_objects, bench.put(image), **options)
     return Trial(ours, partial(ndimage.label, image, np.ones((3, 3))), check)

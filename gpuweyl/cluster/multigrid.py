@@ -20,7 +20,7 @@ _SPREAD = 6.0  # the condition number that the two Chebyshev steps on a coarse g
 _ROOTS = [_BOOST * (1 + 1 / _SPREAD + x * (1 - 1 / _SPREAD)) / 2 for x in (0.5**0.5, -(0.5**0.5))]
 # No mode may be overshot, or the level above could diverge.
 _SAFETY = 1 / (1 + math.prod(abs(1 - _BOOST / root) for root in _ROOTS))
-_COARSEST = 192  # nodes
+_COARSEST = 96  # nodes
 _SHIFT, _LEAST_SHIFT = 0.01, 1e-13  # keeps nearly separate parts from swamping a correction
 
 

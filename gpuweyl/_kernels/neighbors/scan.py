@@ -129,7 +129,7 @@ class Scan:
         """About how many `within` will find, counting both directions."""
         stride = self.count // _SAMPLE + 1
         possible = self._possible(reach, slice(0, self.count, stride), 0)
-        return int(self.place.xp.count_nonzero(possible)) * stride
+        return int(self.place.xp.count_nonzero(possible) * stride)
 
     def by_id(self, values: Array) -> Array:
         return values[: self.count, ...]

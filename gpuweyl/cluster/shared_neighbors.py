@@ -127,21 +127,15 @@ def _rejoined(labels: Array, rows: Array, columns: Array, links: Array, k: int) 
         is_curve = (sizes >= 2 * k) & (totals.real >= _CURVE_DENSITY * k**2 * sizes)
         ends = np.stack([totals.imag[end] / totals.real[end] for end in (own, other)])
         valleys = (links + graph[other, own]).imag / (2 * links.real) - ends.max(axis=0)
-        continuing = is_curve[own] & is_curve[other]
-        continuing &= (links.real >= _FAINTEST_BREAK * k**3) & (
-            links.real <= _BROADEST_BREAK * k**3
-        )
+        faint, broad = _FAINTEST_BREAK * k**3, _BROADEST_BREAK * k**3
+        continuing = is_curve[own] & is_curve[other] & (links.real >= faint) & (links.real <= broad)
         continuing &= (valleys < _EVEN) & (np.ptp(ends, axis=0) < 2 * _EVEN)
-        if not (broad := np.flatnonzero((own != other) & (touching | continuing))).size:
+        if not (wanted := np.flatnonzero((own != other) & (touching | continuing))).size:
             break
-        best = broad[best_entries(count, own[broad], links.real[broad])]
+        best = wanted[best_entries(count, own[wanted], links.real[wanted])]
         groups, count = components(count, own[best], other[best])
-        own, other, joined, sizes = (
-            groups[own],
-            groups[other],
-            groups[joined],
-            np.bincount(groups, sizes),
-        )
+        own, other, joined = groups[own], groups[other], groups[joined]
+        sizes = np.bincount(groups, sizes)
     return np.append(joined, -1)[labels]
 
 

@@ -60,7 +60,7 @@ def _lower_tangent(xy: Buffer, mesh: Buffer, room: Buffer, left: int, right: int
 
 def _stitch(xy: Buffer, mesh: Buffer, room: Buffer, base: int) -> None:
     while True:
-        left = right = 0
+        left = right = int64(0)
         for way in range(_LEFT, _RIGHT + 1):
             left, right = right, _candidate(xy, mesh, room, base, way)
         if left == 0 and right == 0:

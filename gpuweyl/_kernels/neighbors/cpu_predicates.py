@@ -6,7 +6,7 @@ as an expansion: floats that do not overlap, in ascending size (Shewchuk, 1997).
 
 from typing import Any
 
-from gpuweyl._kernels.portable import Buffer
+from gpuweyl._kernels.portable import Buffer, int64
 
 # The parts of `room`: six differences as pairs of floats, the terms of one product, and the sum.
 _TERMS, _SUM, ROOM = 12, 400, 4096
@@ -37,12 +37,12 @@ def exactly(xy: Buffer, room: Buffer, a: int, b: int, c: int, d: int) -> Any:
     for part in range(6):
         point = a if part < 2 else (b if part < 4 else c)
         room[2 * part], room[2 * part + 1] = _sum(xy[2 * point + part % 2], -xy[2 * d + part % 2])
-    length = 0
+    length = int64(0)
     for product in range(2 if c == d else 12):
         # Products go by the point that is lifted (c, a, b), the squared axis, and the sign.
         first, negative = product // 4 * 2, product % 2
         lifted = (first + 4) % 6 + product // 2 % 2
-        room[_TERMS], terms = 1.0 - 2 * negative, 1
+        room[_TERMS], terms = 1.0 - 2 * negative, int64(1)
         for factor in range(2 if c == d else 4):
             crossed = first + negative if factor == 0 else (first + 3 - negative) % 6
             terms = _multiply(room, terms, crossed if factor < 2 else lifted)

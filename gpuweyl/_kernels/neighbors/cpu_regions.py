@@ -37,6 +37,7 @@ from gpuweyl._kernels.portable import (
 
 _TIE = 1e-9  # the cosine below which an angle counts as right, so that rounding breaks no lattice
 _SHADOWS = 32  # only so many of the first and of the latest candidates cast shadows
+_ENDS, _THIRDS = int64(0), int64(1)  # Numba would compile a helper again for each plain number
 
 
 def empty_pairs(
@@ -96,10 +97,10 @@ def _gather(
     candidates: Buffer,
     point: int,
 ) -> int:
-    count, node, trail = 0, int64(sizes[LEAVES] + point // LEAF), int64(-1)
+    count, node, trail = int64(0), int64(sizes[LEAVES] + point // LEAF), int64(-1)
     while node > 0:
         gap = squared_gap(coordinates, boxes, sizes, point, node)
-        hidden, index = gap > 1e300, 0  # an empty node is infinitely far
+        hidden, index = gap > 1e300, int64(0)  # an empty node is infinitely far
         while index < count and not hidden:
             hidden = _hides(coordinates, boxes, sizes, ball, point, candidates[index], node, gap)
             index = _next_shadow(index, count)
@@ -127,7 +128,7 @@ def _add_lit(
     """Append the group's points that lie in no shadow, counting those that they cast themselves."""
     others = lane_numbers() + int32(group)
     waiting = select((others < int32(stop)) & (others != int32(point)), int32(1), int32(0))
-    index = 0
+    index = int64(0)
     while not all_lanes(waiting == int32(0)):
         if index == count:
             other = 0
@@ -135,7 +136,8 @@ def _add_lit(
                 other += 1
             candidates[count], count = group + other, count + 1
             waiting = select(others == int32(group + other), int32(0), waiting)
-        hidden = _is_between(coordinates, sizes, ball, point, group, candidates[index], True)
+        caster = int64(candidates[index])
+        hidden = _is_between(coordinates, sizes, ball, point, group, caster, _ENDS)
         waiting, index = select(hidden, int32(0), waiting), _next_shadow(index, count)
     return count
 
@@ -163,23 +165,23 @@ def _is_empty(
 
 
 def _holds_any(coordinates: Buffer, sizes: Buffer, ball: bool, a: int, b: int, group: int) -> bool:
-    inside = _is_between(coordinates, sizes, ball, a, group, b, False)
+    inside = _is_between(coordinates, sizes, ball, a, group, b, _THIRDS)
     return not all_lanes(select(inside, int32(1), int32(0)) == int32(0))
 
 
 def _is_between(
-    coordinates: Buffer, sizes: Buffer, ball: bool, a: int, group: int, one: int, ends: bool
+    coordinates: Buffer, sizes: Buffer, ball: bool, a: int, group: int, one: int, role: Any
 ) -> Lanes:
     """Whether c is in the open lune of a and b, and if asked in their closed ball.
 
-    The group's points are b if they are the `ends`, or else c, and `one` is the other. Differences
-    of squares are formed as products, which stay accurate where c is next to an end.
+    The group's points are b or c, as their `role` says, and `one` is the other. Differences of
+    squares are formed as products, which stay accurate where c is next to an end.
     """
     ab = ac = bc = nearer_a = nearer_b = corner = fill(float64(0))
     for axis in range(sizes[DIMENSIONS]):
         run = axis * sizes[PITCH]
         many, single = load(coordinates, run + group), fill(coordinates[run + one])
-        b, c = (many, single) if ends else (single, many)
+        b, c = (many, single) if role == _ENDS else (single, many)
         along, out, on = b - coordinates[run + a], c - coordinates[run + a], b - c
         ab, ac, bc = ab + along * along, ac + out * out, bc + on * on
         nearer_a, nearer_b = nearer_a + on * (along + out), nearer_b + out * (along + on)

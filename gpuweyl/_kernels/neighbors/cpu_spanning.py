@@ -48,7 +48,9 @@ def shortest_exits(
     `floors` has a lower bound of each point's squared distance to other parts, which only grows.
     """
     coordinates, boxes, sizes = unchanging(points), unchanging(node_boxes), unchanging(shape)
-    squares[:] = INFINITY
+    order = unchanging(ids)
+    for part in range(len(squares)):
+        squares[part] = INFINITY
     for point in range(sizes[COUNT]):
         part = parts[point]
         if floors[point] > squares[part]:
@@ -67,8 +69,9 @@ def shortest_exits(
                 for other in range(start, stop):
                     square = squared_distance(coordinates, sizes, point, other)
                     if (square <= squares[part]) & (parts[other] != part):
-                        if square < squares[part] or _rank(unchanging(ids), point, other) < _rank(
-                            unchanging(ids), exits[part, 0], exits[part, 1]
+                        held = int64(exits[part, 0]), int64(exits[part, 1])
+                        if square < squares[part] or _rank(order, point, other) < _rank(
+                            order, *held
                         ):
                             squares[part], exits[part, 0], exits[part, 1] = square, point, other
                 node, trail = advance(node, trail)

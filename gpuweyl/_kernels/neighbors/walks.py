@@ -42,7 +42,7 @@ def descend(
     coordinates: Buffer, boxes: Buffer, axes: Buffer, sizes: Buffer, point: Any, node: Any
 ) -> Any:
     """The child on the point's side."""
-    split = boxes[box_at(sizes, 2 * node, axes[node]) + 1]
+    split = boxes[box_at(sizes, 2 * node, int64(axes[node])) + 1]
     return 2 * node + (coordinates[axes[node] * sizes[PITCH] + point] > split)
 
 
@@ -113,7 +113,7 @@ def nearest_of(
         if all_lanes(beaten):
             node, trail = advance(node, trail)
         elif node < sizes[LEAVES]:
-            split = boxes[box_at(sizes, 2 * node, axes[node]) + 1]
+            split = boxes[box_at(sizes, 2 * node, int64(axes[node])) + 1]
             beyond = load(coordinates, axes[node] * sizes[PITCH] + point) > split
             votes = lane_sum(select(beaten, float32(0), select(beyond, float32(1), float32(-1))))
             node, trail = 2 * node + int64(1 if votes > 0 else 0), 2 * trail + 1

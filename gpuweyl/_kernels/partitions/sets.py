@@ -9,17 +9,19 @@ import numpy as np
 from gpuweyl._backend.arrays import Array
 from gpuweyl._backend.specialise import on_cpu
 from gpuweyl._kernels.disjoint_sets import root_of
+from gpuweyl._kernels.portable import int64
 
 
 def components(count: int, first: Array, second: Array) -> tuple[Array, int]:
     """The labels of `count` nodes once the pairs are joined, by first member, and their number."""
-    labels, ends = np.arange(count), np.array([first, second], np.int32)
-    return labels, on_cpu(_components)(ends, labels)
+    labels, ends = np.arange(count, dtype=np.int32), np.array([first, second], np.int32)
+    count = on_cpu(_components)(ends, labels)
+    return labels.astype(np.int64), count
 
 
 def _components(ends: Any, parents: Any) -> int:
     for edge in range(ends.shape[1]):
-        join(parents, ends[0, edge], ends[1, edge])
+        join(parents, int64(ends[0, edge]), int64(ends[1, edge]))
     return number_sets(parents)
 
 

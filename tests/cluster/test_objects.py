@@ -57,8 +57,8 @@ def assert_objects(truth, **options):
     labels = gw.extract_objects(truth > 0, **options)
     assert labels.dtype == np.int32
     assert_array_equal(labels > 0, truth > 0)
-    assert same_partition(labels.ravel(), truth.ravel())
-    assert (np.diff(np.unique(labels, return_index=True)[1][1:]) > 0).all()
+    assert same_partition(labels[truth > 0], truth[truth > 0])
+    assert (np.diff(np.unique(labels[truth > 0], return_index=True)[1]) > 0).all()
 
 
 @pytest.fixture(params=["ncut", "delaunay"])

@@ -69,10 +69,11 @@ def empty_regions(points, ball):
     squares = ((exact[:, None] - exact) ** 2).sum(axis=2)
     result = np.zeros(squares.shape, bool)
     for a, b in zip(*np.triu_indices(len(points), 1), strict=True):
+        thirds = zip(squares[a], squares[b], strict=True)
         if ball:
-            result[a, b] = np.count_nonzero(squares[a] + squares[b] <= squares[a, b]) == 2
+            result[a, b] = not any(p and q and p + q <= squares[a, b] for p, q in thirds)
         else:
-            result[a, b] = not np.any(np.maximum(squares[a], squares[b]) < squares[a, b])
+            result[a, b] = not any(max(p, q) < squares[a, b] for p, q in thirds)
     return result | result.T
 
 

@@ -50,11 +50,11 @@ def test_delaunay_edges_are_those_of_empty_spheres(count, dimensions):
     points = np.random.default_rng(count).random((count, dimensions))
     size, squares = min(dimensions + 1, count), (points**2).sum(axis=1)
     expected = np.zeros((count, count), bool)
-    for corners in map(list, itertools.combinations(range(count), size)):
-        lifted = np.column_stack([points, np.ones(count)])
-        plane = np.linalg.lstsq(lifted[corners], squares[corners])[0]
-        if (squares >= lifted @ plane - 1e-9).all():
-            expected[np.ix_(corners, corners)] = True
+    lifted = np.column_stack([points, np.ones(count)])
+    simplices = np.array(list(itertools.combinations(range(count), size)))
+    planes = np.linalg.pinv(lifted[simplices]) @ squares[simplices, None]
+    for corners in simplices[(squares >= (lifted @ planes)[..., 0] - 1e-9).all(axis=1)]:
+        expected[np.ix_(corners, corners)] = True
     assert_array_equal(
         checked(graph.delaunay_graph(points))[0], expected & ~np.eye(count, dtype=bool)
     )

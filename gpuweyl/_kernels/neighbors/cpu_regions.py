@@ -96,7 +96,7 @@ def _gather(
     ball: bool,
     candidates: Buffer,
     point: int,
-) -> int:
+) -> Any:
     count, node, trail = int64(0), int64(sizes[LEAVES] + point // LEAF), int64(-1)
     while node > 0:
         gap = squared_gap(coordinates, boxes, sizes, point, node)

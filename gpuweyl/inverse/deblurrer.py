@@ -12,24 +12,31 @@ from gpuweyl.inverse.blurs import Blur
 from gpuweyl.inverse.borders import bridged, filled
 
 _SLACK = 8  # pixels of gap beyond the blur's reach, over which opposite borders can meet
-_MOST_ROUNDS = 4
+_CALM_ALPHA = 1e-2
 _LEAST_SINGLE_ALPHA = 1e-6  # below it, float32's rounding would show in the gap
-_SETTLED = 2.1  # a gap that was filled for an alpha within this factor is good enough
+_SETTLED = 3.0  # a gap that was filled for an alpha within this factor is good enough
 # Measured on photographs: true borders stay within these, and false ones that do harm exceed them.
 _MIRROR_SHARE, _SHARP_ALPHA = 0.12, 5e-5
 _SEAM_SHARE, _SMEARING_ALPHA = 1.15, 0.1
 
 
 class Deblurrer:
-    """What the pictures that have one psf share. `psf` is on the host."""
+    """What the pictures that have one psf share. `psf` is on the host, and all work is in `dtype`."""
 
     def __init__(
-        self, place: Place, psf: Array, shape: Shape, rule: float | str, method: str, border: str
+        self,
+        place: Place,
+        psf: Array,
+        shape: Shape,
+        dtype: Any,
+        rule: float | str,
+        method: str,
+        border: str,
     ) -> None:
         self._place, self._shape, self._rule, self._method = place, shape, rule, method
-        self._total = float(psf.sum())
-        kernel, symmetric = place.upload(psf / self._total), _is_symmetric(psf)
-        if border == "reflect" and not symmetric:
+        self._total, self._dtype = float(psf.sum()), dtype
+        kernel, self._symmetric = psf / self._total, _is_symmetric(psf)
+        if border == "reflect" and not self._symmetric:
             raise ValueError(
                 "border is 'reflect' but psf is not symmetric about its centre along each axis; "
                 "pass border='auto'"
@@ -38,23 +45,26 @@ class Deblurrer:
         self._open, self._closed = None, []
         if border in ("auto", "open"):
             padded = tuple(fast_length(int(least) + _SLACK) for least in self._reaches + shape)
-            self._open = Blur(place, kernel, padded)
+            self._open = Blur(place, kernel, padded, dtype)
         if border in ("auto", "wrap"):
-            self._closed.append(Blur(place, kernel, shape))
-        if border in ("auto", "reflect") and symmetric:
-            self._closed.append(Blur(place, kernel, shape, reflected=True))
+            self._closed.append(Blur(place, kernel, shape, dtype))
+        if border in ("auto", "reflect") and self._symmetric:
+            self._closed.append(Blur(place, kernel, shape, dtype, reflected=True))
 
-    def run(self, picture: Array, dtype: Any) -> tuple[Array, float]:
-        """The solution and alpha. Transforms need be no more exact than the result's `dtype`."""
+    def run(self, picture: Array) -> tuple[Array, float]:
+        """The solution and alpha."""
         xp = self._place.xp
-        picture = self._place.cast(picture, np.float64)
-        mean = float(xp.mean(picture))
-        picture = picture - mean
-        scale = max(float(xp.max(picture)), -float(xp.min(picture))) or 1.0
+        picture = self._place.cast(picture, self._dtype)
+        low, high = float(xp.min(picture)), float(xp.max(picture))
+        offset = min(max(low, 0.0), high)  # exact to subtract, unlike the mean
+        scale = max(high - offset, offset - low) or 1.0
+        picture = picture - offset
         picture /= scale
-        blur, spectrum, alpha = self._fit(self._place.cast(picture, dtype))
+        mean = float(xp.mean(picture))
+        picture -= mean
+        blur, spectrum, alpha = self._fit(picture)
         solution = blur.restore(spectrum, alpha, self._method)[tuple(map(slice, self._shape))]
-        return solution * (scale / self._total) + mean / self._total, alpha
+        return solution * (scale / self._total) + (offset + mean * scale) / self._total, alpha
 
     def _fit(self, picture: Array) -> tuple[Blur, Array, float]:
         """The blur with the borders that suit the picture, its spectrum there, and alpha."""
@@ -66,6 +76,9 @@ class Deblurrer:
         padded = bridged(self._place, picture, blur.shape)
         # The gap depends on alpha and alpha on the gap. A taper hides the gap for a start.
         alpha = self._choose(blur, blur.transform(self._tapered(padded)))
+        if not self._symmetric and alpha < _CALM_ALPHA / 10:
+            # Oblique motion carries ripples from one gap to the other, which are slow to settle.
+            padded = self._filled(blur, padded, _CALM_ALPHA)[0]
         padded, cost = self._filled(blur, padded, alpha)
         for closed in self._closed:
             spectrum = closed.transform(picture)
@@ -73,13 +86,11 @@ class Deblurrer:
                 closed, spectrum, alpha, cost
             ):
                 return closed, spectrum, self._choose(closed, spectrum)
-        for _ in range(_MOST_ROUNDS):
-            spectrum, used = blur.transform(padded), alpha
-            alpha = self._choose(blur, spectrum)
-            if 1 / _SETTLED < alpha / used < _SETTLED:
-                return blur, spectrum, alpha
-            padded = self._filled(blur, padded, alpha)[0]
-        return blur, blur.transform(padded), alpha
+        spectrum, used = blur.transform(padded), alpha
+        alpha = self._choose(blur, spectrum)
+        if not 1 / _SETTLED < alpha / used < _SETTLED:
+            spectrum = blur.transform(self._filled(blur, padded, alpha)[0])
+        return blur, spectrum, alpha
 
     def _filled(self, blur: Blur, padded: Array, alpha: float) -> tuple[Array, float]:
         dtype = np.float32 if alpha >= _LEAST_SINGLE_ALPHA else np.float64

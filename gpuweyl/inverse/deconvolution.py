@@ -6,15 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from gpuweyl._backend.arrays import (
-    Array,
-    Shape,
-    adopt,
-    numpy_dtype,
-    require_finite,
-    to_host,
-)
+from gpuweyl._backend.arrays import Array, Shape, adopt, numpy_dtype, require_finite, to_host
 from gpuweyl._backend.checks import require_choice
+from gpuweyl._backend.cuda import on_input_device
 from gpuweyl._backend.layout import require_layout
 from gpuweyl._backend.threads import get_num_threads, share
 from gpuweyl.inverse.deblurrer import Deblurrer
@@ -22,6 +16,7 @@ from gpuweyl.inverse.result import Regularized
 from gpuweyl.inverse.rules import checked_alpha
 
 
+@on_input_device
 def deconvolve(
     image: Array,
     psf: Array,
@@ -53,16 +48,15 @@ def deconvolve(
     place, (image, psf) = adopt(image=image, psf=psf)
     layout = require_layout("image", image.shape, ndim, channel_axis)
     require_finite("image", image)
-    deblurrer = Deblurrer(
-        place, _checked_psf(psf, layout.spatial), layout.spatial, rule, method, border
-    )
     dtype = np.result_type(numpy_dtype(image), np.float32)
+    kernel = _checked_psf(psf, layout.spatial)
+    deblurrer = Deblurrer(place, kernel, layout.spatial, dtype, rule, method, border)
     pictures = layout.arrange(place, image)
     solutions, alphas = place.empty(pictures.shape, dtype), np.empty(pictures.shape[:2])
 
     def work(start: int, _stop: int) -> None:
         item, channel = divmod(start, layout.channels)
-        solution, alphas[item, channel] = deblurrer.run(pictures[item, channel, ...], dtype)
+        solution, alphas[item, channel] = deblurrer.run(pictures[item, channel, ...])
         solutions[item, channel, ...] = solution
 
     share(work, alphas.size, 1, get_num_threads() if place.target == "cpu" else 1)

@@ -9,13 +9,13 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array, adopt, numpy_dtype, require_finite, to_host
 from gpuweyl._backend.checks import require_choice
+from gpuweyl._backend.cuda import on_input_device
+from gpuweyl.inverse.guards import MatrixGuard
 from gpuweyl.inverse.result import Regularized
-from gpuweyl.inverse.rules import Spectrum, candidates, checked_alpha, choose
-
-_DECAYS = 1, 1.5, 2, 3  # from a white solution to the smoothest that Tikhonov's method gains from
-_RISING_DECAYS = 0, 0.25, 0.5, 1  # smooth solutions, where it is smooth vectors that shrink
+from gpuweyl.inverse.rules import Ladder, candidates, checked_alpha
 
 
+@on_input_device
 def solve(
     matrix: Array,
     data: Array,
@@ -59,11 +59,10 @@ def solve(
     coefficients = sides @ left
     if isinstance(rule, str):
         outside = xp.linalg.vector_norm(sides - coefficients @ left.T, axis=1)
-        decays = (
-            _RISING_DECAYS if _roughens(to_host(right[:: max(len(values) - 1, 1), :])) else _DECAYS
-        )
-        pairs = zip(to_host(coefficients), to_host(outside), strict=True)
-        relative = np.array([_choose(values, *pair, rows, rule, method, decays) for pair in pairs])
+        steps = xp.sum((right[:, 1:] - right[:, :-1]) ** 2, axis=1)
+        roughness = to_host(steps) + (np.pi / columns) ** 2  # that of half a wave is the floor
+        amplitudes = np.column_stack([to_host(coefficients), to_host(outside)])
+        relative = _choose(values**2, roughness, amplitudes, rows, rule, method)
         alphas = relative * largest * largest
     else:
         alphas = np.full(sides.shape[0], rule)
@@ -80,27 +79,23 @@ def solve(
     )
 
 
-def _roughens(vectors: Array) -> bool:
-    """Whether the first singular vector is far rougher than the last, as for a derivative."""
-    roughness = np.sum(np.diff(vectors) ** 2, axis=1)
-    return bool(roughness[0] > 10 * roughness[-1])
-
-
 def _choose(
-    values: Array,
-    coefficients: Array,
-    outside: float,
-    rows: int,
-    rule: str,
-    method: str,
-    decays: tuple[float, ...],
-) -> float:
-    # What lies outside the matrix's range is one more group, of eigenvalue 0.
-    spare = rows - len(values)
-    amplitudes = np.append(coefficients, outside if spare else 0)
-    power = (amplitudes / (np.abs(amplitudes).max() or 1)) ** 2
-    counts = np.append(np.ones(len(values)), spare)
-    spectrum = Spectrum(np.append(values**2, 0), counts, power, power)
+    eigenvalues: Array, roughness: Array, amplitudes: Array, rows: int, rule: str, method: str
+) -> Array:
+    """An alpha for each row of amplitudes, whose last is that of what no solution can fit."""
+    counts = np.append(np.ones(len(eigenvalues)), rows - len(eigenvalues))
+    eigenvalues = np.append(eigenvalues, 0)
     # The least candidate leaves the least-squares solution as it is.
-    alphas = candidates(math.floor(2 * math.log10(values[values > 0][-1])) - 12, 1)
-    return choose(spectrum, alphas, rule, method, decays)
+    alphas = candidates(math.floor(math.log10(eigenvalues[eigenvalues > 0][-1])) - 12, 1)
+    ladder = Ladder(eigenvalues, alphas)
+    guard = MatrixGuard(ladder, eigenvalues, np.append(roughness, 1))
+
+    def rung(sizes: Array) -> int:
+        if not sizes.any():
+            return 0
+        power = (sizes / sizes.max()) ** 2
+        if rule == "gcv":
+            return ladder.cross_validated(counts, power, method)
+        return ladder.quasi_optimal(power, guard.start(counts, power))
+
+    return alphas[[rung(sizes) for sizes in np.abs(amplitudes) * (counts > 0)]]

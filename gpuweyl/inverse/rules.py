@@ -1,8 +1,11 @@
-"""Choose the regularisation parameter from the data's spectrum, on the host."""
+"""Choose the regularisation parameter from the data's spectrum, on the host.
+
+The data are taken in a basis that makes the problem diagonal. An eigenvalue is a squared singular
+value over the penalty, and `counts` says how many coefficients share it. Their `power` is the sum
+of their squares, and their `energy` the same over the penalty.
+"""
 
 from __future__ import annotations
-
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,21 +15,6 @@ from gpuweyl._backend.checks import as_positive
 STEPS_PER_DECADE = 10
 _RULES = "quasi-optimal", "gcv"
 _TILT = 0.2  # a fall slower than alpha ** -_TILT is the valley's floor, and no longer noise
-_DOUBT = 6.0  # twice the log-likelihood ratio that chance can explain
-
-
-@dataclass(frozen=True)
-class Spectrum:
-    """The data in a basis that makes the problem diagonal, in groups of equal eigenvalue.
-
-    An eigenvalue is a squared singular value over the penalty. `power` sums a group's squared
-    coefficients, and `energy` the same over the penalty.
-    """
-
-    eigenvalues: Array
-    counts: Array
-    power: Array
-    energy: Array
 
 
 def checked_alpha(alpha: float | str) -> float | str:
@@ -42,45 +30,25 @@ def candidates(first_decade: int, last_decade: int) -> Array:
     return 10.0 ** (steps / STEPS_PER_DECADE)
 
 
-def choose(
-    spectrum: Spectrum, alphas: Array, rule: str, method: str, decays: tuple[float, ...] = (1,)
-) -> float:
-    """One of the rising `alphas`. The signal's power may go as any of eigenvalue ** `decays`."""
-    if not spectrum.power.any():
-        return float(alphas[0])
-    eigenvalues, column = spectrum.eigenvalues, alphas[:, None]
-    if rule == "gcv":
-        return float(alphas[_cross_validated(spectrum, alphas, method)])
-    start = _least_plausible(spectrum, alphas, decays)
-    # The squared norm of alpha * dx/dalpha: the difference of successive solutions, in the limit.
-    change = (column**2 * eigenvalues / (eigenvalues + column) ** 4) @ spectrum.energy
-    rising = np.diff((change * alphas ** (2 * _TILT))[start:], append=np.inf) >= 0
-    return float(alphas[start + np.argmax(rising)])
+class Ladder:
+    """Rising `alphas`, and the share of each eigenvalue's coefficients that is `damped` at each."""
 
+    def __init__(self, eigenvalues: Array, alphas: Array) -> None:
+        self.alphas, self._eigenvalues, column = alphas, eigenvalues, alphas[:, None]
+        self.damped = column / (eigenvalues + column)
+        self._squares = self.damped**2
+        # Times the energy, the tilted square of alpha * dx/dalpha: the step between two solutions.
+        self._changes = self._squares**2 * eigenvalues * column ** (2 * _TILT - 2)
 
-def _cross_validated(spectrum: Spectrum, alphas: Array, method: str) -> int:
-    eigenvalues, column = spectrum.eigenvalues, alphas[:, None]
-    removed = eigenvalues < column if method == "cutoff" else column / (eigenvalues + column)
-    freedom = removed @ spectrum.counts
-    scores = removed**2 @ spectrum.power / np.where(freedom > 0, freedom, np.nan) ** 2
-    return int(np.argmin(np.nan_to_num(scores, nan=np.inf)))
+    def quasi_optimal(self, energy: Array, start: int) -> int:
+        """The first rung from `start` on where the solution changes least."""
+        changes = self._changes[start:] @ energy
+        return start + int(np.argmax(np.append(changes[1:] >= changes[:-1], True)))
 
-
-def _least_plausible(spectrum: Spectrum, alphas: Array, decays: tuple[float, ...]) -> int:
-    """The guard: the least alpha at which the data may pass from signal into white noise.
-
-    Both levels are unknown, and the likelihood is maximised over them.
-    """
-    total = spectrum.counts.sum()
-
-    def deviance(variances: Array) -> Array:
-        level = (1 / variances) @ spectrum.power
-        return total * np.log(level) + np.log(variances) @ spectrum.counts
-
-    ratios = spectrum.eigenvalues / alphas[:, None]
-    deviances = np.min([deviance(1 + ratios**decay) for decay in decays], axis=0)
-    least = deviances.min()
-    # Data that grow where the operator shrinks show no noise at all.
-    if deviance(1 / (spectrum.eigenvalues + alphas[0])) < least - _DOUBT:
-        return 0
-    return int(np.argmax(deviances <= least + _DOUBT))
+    def cross_validated(self, counts: Array, power: Array, method: str = "tikhonov") -> int:
+        removed, squares = self.damped, self._squares
+        if method == "cutoff":
+            removed = squares = self._eigenvalues < self.alphas[:, None]
+        freedom = removed @ counts
+        scores = squares @ power / np.where(freedom > 0, freedom, 1) ** 2
+        return int(np.argmin(np.where(freedom > 0, scores, np.inf)))

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from gpuweyl._backend.arrays import Array, adopt, numpy_dtype, require_finite, to_host
+from gpuweyl._backend.arrays import Array, Place, adopt, numpy_dtype, require_finite, to_host
+from gpuweyl._backend.cuda import device_of
 from gpuweyl.inverse.result import Choice
 
-_RISE = 1.25  # of the differences after a minimum, for noise to count as having set in
-_STEEP_RISE = 3  # the same where the solution is still forming, and dips come by chance
-_SETTLED = 0.05  # of a solution's norm, for its difference from the next
-_SWAMPED = 10  # times a settled solution's norm is noise
+_FORMING = 0.4  # of the pace: a first step that is this much of the solution is still building it
+_FASTEST_PACE = 1.5
+_HUMP_WIDTH = 8.0  # in the logarithm of the parameter
+_TINY = 1e-300
+_NOISE_PER_STEP, _NOISE_PER_RISE = 0.3, 0.07
+_GROWTH_WEIGHT = 3.0
+_DEEP_VALLEY = 3.0  # a later rise by more than this factor is no further evidence
 
 
 def quasi_optimal(solutions: Iterable[Array]) -> Choice:
@@ -22,7 +28,7 @@ def quasi_optimal(solutions: Iterable[Array]) -> Choice:
     parameters, or iteration counts, should form a geometric sequence, rising or falling.
 
     Differences also vanish where there is no regularisation left, and where there is nothing
-    else. So the choice is the deepest valley between those ends, and an end only if there is none.
+    else. So each is weighed with the noise that the steps before it have let in.
 
     >>> quasi_optimal([[0.0], [0.8], [1.0], [1.1], [3.0], [9.0], [9.01]]).index
     2
@@ -36,48 +42,65 @@ def quasi_optimal(solutions: Iterable[Array]) -> Choice:
     if len(named) < 3:
         raise ValueError(f"solutions has {len(named)} entries; pass at least 3")
     place, arrays = adopt(**named)
-    xp = place.xp
-    steps, norms, previous = [], [], None
     for name, array in zip(named, arrays, strict=True):
         if array.shape != arrays[0].shape or 0 in array.shape:
             raise ValueError(
                 f"{name} has shape {array.shape} and solutions[0] has {arrays[0].shape}; "
                 "pass arrays of one shape that are not empty"
             )
-        require_finite(name, array)
-        values = place.cast(array, np.float64)
-        norms.append(xp.linalg.vector_norm(values))
-        if previous is not None:
-            steps.append(xp.linalg.vector_norm(values - previous))
-        previous = values
-    differences = xp.stack(steps)
-    lengths, sizes = to_host(differences), to_host(xp.stack(norms))
-    digits = np.result_type(np.float32, *map(numpy_dtype, arrays))
-    rounding = float(np.finfo(digits).eps) ** 0.5  # an ill-posed solve loses many digits
+    with device_of(arrays[0]):
+        products = _products(place, arrays)
+        if not np.isfinite(products).all():
+            for name, array in zip(named, arrays, strict=True):
+                require_finite(name, array)
+            raise ValueError("solutions are too large to square; scale them down")
+        sizes, steps, overlaps = np.sqrt(products[0]), np.sqrt(products[1, 1:]), products[2, 1:]
+        differences = place.upload(steps)
+    digits = np.result_type(np.float32, *{numpy_dtype(array) for array in arrays})
+    rounding = float(np.finfo(digits).eps) ** 0.6  # an ill-posed solve loses many digits
     if sizes[0] <= sizes[-1]:  # regularisation shrinks, so the strongest comes first
-        index = _valley(lengths, sizes, rounding)
+        index = _best(sizes, steps, overlaps, rounding)
     else:
-        index = len(lengths) - _valley(lengths[::-1], sizes[::-1], rounding)
+        index = len(steps) - _best(sizes[::-1], steps[::-1], overlaps[::-1], rounding)
     return Choice(index, place.export(arrays[index]), place.export(differences))
 
 
-def _valley(differences: Array, norms: Array, rounding: float) -> int:
+def _products(place: Place, arrays: list[Array]) -> Array:
+    """Each solution with itself, and the step to it with itself and with its shift by one entry."""
+    products, previous = [], None
+    with np.errstate(invalid="ignore", over="ignore"):
+        for array in arrays:
+            values = place.reshape(place.cast(array, np.float64), (-1,))
+            step = values - (values if previous is None else previous)
+            size = step.shape[0]
+            products += [values @ values, step @ step, step[1:size] @ step[: size - 1]]
+            previous = values
+    return to_host(place.xp.stack(products)).reshape(-1, 3).T
+
+
+def _best(sizes: Array, steps: Array, overlaps: Array, rounding: float) -> int:
     """The chosen solution's index, where the most regularised comes first."""
-    moves = np.flatnonzero(differences)  # a repeated solution is no evidence of stability
-    if not moves.size:
-        return 0
-    steps, sizes = differences[moves], norms[moves]
-    relative = steps / (sizes + steps)
-    fallen = np.diff(steps, prepend=0) < 0
-    settled = (relative < _SETTLED) & (fallen | (np.append(steps[1:], np.inf) < _RISE * steps))
-    swamped = sizes > _SWAMPED * np.minimum.accumulate(np.where(settled, sizes, np.inf))
-    highest_after = np.maximum.accumulate(steps[::-1])[::-1]
-    rise = np.where(relative < 2 * _SETTLED, _RISE, _STEEP_RISE)
-    valleys = fallen & (highest_after >= np.maximum(rise * steps, rounding * sizes)) & ~swamped
-    if swamped.any() and not valleys.any():
-        valleys = settled & ~swamped
-    if valleys.any():
-        return int(moves[np.argmin(np.where(valleys, steps, np.inf))])
-    # One hump at most. It is noise if it outgrows the solution, and otherwise the solution forming.
-    outgrown = relative.max() >= _RISE * relative[0] and norms[-1] >= _RISE * norms[0]
-    return int(moves[0] if outgrown or np.argmax(steps) == steps.size - 1 else moves[-1] + 1)
+    moves = np.flatnonzero(steps > rounding * sizes[1:])  # a repeat is no evidence of stability
+    if moves.size < 2:
+        return int(moves[0]) + 1 if moves.size else 0
+    steps, before, after = steps[moves], sizes[moves], sizes[moves + 1]
+    roughness = np.sqrt(1 - overlaps[moves] / steps**2)
+    rises, highest_ahead = np.diff(steps, prepend=0), np.maximum.accumulate(steps[::-1])[::-1]
+    formed = np.logical_or.accumulate(rises < 0)
+    # About the logarithm of the parameters' ratio, which makes the rule the same for any ratio.
+    pace = min(np.quantile(np.abs(np.diff(np.log(steps))), 0.75), _FASTEST_PACE)
+    reach = math.ceil(_HUMP_WIDTH / max(pace, _HUMP_WIDTH / len(steps)))
+    highest_near = sliding_window_view(np.pad(steps, (0, reach)), reach + 1).max(axis=1)
+
+    # Noise comes with the roughest steps, with the last hump, and with every rise.
+    noise = formed * steps * (roughness / roughness.max()) ** 4 * (steps / highest_near)
+    errors = np.where(formed, steps, 2 * steps)
+    errors += _NOISE_PER_STEP * pace * (np.cumsum(noise) - noise)
+    errors += _NOISE_PER_RISE * np.cumsum(formed * np.maximum(rises, 0))
+    # A step along the solution is still undoing bias, and a rough one has more components to share.
+    cosines = ((after - before) * (after + before) + steps**2) / (2 * steps * after + _TINY)
+    errors *= (1 + _GROWTH_WEIGHT * np.abs(cosines)) / roughness
+    errors /= np.minimum(highest_ahead / steps, _DEEP_VALLEY)
+    errors[~formed & (steps > _FORMING * pace * (before + steps))] = np.inf
+    best = len(steps) - 1 - int(np.argmin(errors[::-1]))
+    return int(moves[best]) + (best == len(steps) - 1)

@@ -97,6 +97,21 @@ def test_borders_do_not_ring(name):
     assert error(found[frame], truth[frame]) < 0.85 * error(picture[frame], truth[frame])
 
 
+def test_oblique_motion_with_little_noise_leaves_no_ripples(monkeypatch):
+    psf = np.eye(12) / 12
+    picture, truth = blurred(data.gravel()[:268, :268] / 255, psf, "crop", 0.001)
+    found = deconvolve(picture, psf).solution
+    monkeypatch.setattr(borders, "_TOLERANCE", 1e-6)
+    assert error(found, truth) < 1.05 * error(deconvolve(picture, psf).solution, truth)
+
+
+def test_periodic_texture_is_not_taken_for_noise():
+    psf = np.ones((1, 11)) / 11
+    picture, truth = blurred(data.brick()[104:308, 104:308] / 255, psf, "crop", 0.03)
+    best = min(error(deconvolve(picture, psf, alpha=a).solution, truth) for a in (0.03, 0.1, 0.3))
+    assert error(deconvolve(picture, psf).solution, truth) < 1.1 * best
+
+
 def test_correlated_noise_does_not_explode():
     picture, truth = blurred(SCENE, KERNELS["gaussian"], "crop", 0)
     picture += ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 0.02, truth.shape), 0.6)

@@ -52,6 +52,37 @@ def test_solve_is_near_the_best_over_many_draws(name, level, method):
     assert np.median(errors / best.min(axis=0)) < 1.5
 
 
+@pytest.mark.parametrize("size", [12, 16, 40])
+@pytest.mark.parametrize("level", [1e-8, 1e-5])
+def test_almost_exact_data_keep_their_detail(size, level):
+    rng, lags = np.random.default_rng(0), np.arange(size)
+    truths = np.array([lags, lags > size // 3, rng.normal(size=size).cumsum()])
+    for matrix in scipy.linalg.toeplitz(np.exp(-(lags**2) / 2)), rng.normal(size=(size, size)):
+        data = noisy(truths @ matrix.T, level)
+        exact = np.linalg.norm(np.linalg.solve(matrix, data.T).T - truths, axis=1)
+        assert np.all(np.linalg.norm(solve(matrix, data).solution - truths, axis=1) < 2 * exact)
+
+
+@pytest.mark.parametrize(("name", "level"), [("integral", 1e-4), ("integral", 0.1), ("blur", 0.01)])
+def test_landweber_s_iterations_are_stopped_in_time(name, level):
+    matrix = MATRICES[name] / np.linalg.norm(MATRICES[name], 2)
+    left, values, right = np.linalg.svd(matrix)
+    kept = -np.expm1(np.log1p(-0.99 * values**2) * 2.0 ** np.arange(36)[:, None])
+    solutions = (noisy(matrix @ T, level) @ left * kept / values) @ right
+    errors = np.linalg.norm(solutions - T, axis=1)
+    assert errors[quasi_optimal(solutions).index] < 2 * errors.min()
+
+
+def test_a_gap_in_the_spectrum_is_no_valley():
+    matrix = 1.0 * (np.abs(T[:, None] - T) < 0.1)
+    left, values, right = np.linalg.svd(matrix)
+    values[-8:] *= 1e-7
+    coefficients = noisy(left * values @ right @ TRUTH, 0.05) @ left
+    solutions = coefficients * values / (values**2 + np.logspace(4, -20, 37)[:, None]) @ right
+    errors = np.linalg.norm(solutions - TRUTH, axis=1)
+    assert errors[quasi_optimal(solutions).index] < 2 * errors.min()
+
+
 @pytest.mark.parametrize("name", MATRICES)
 def test_a_sequence_s_false_minima_are_passed_over(name):
     matrix = MATRICES[name] / np.linalg.norm(MATRICES[name], 2)

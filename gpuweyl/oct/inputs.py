@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from gpuweyl._backend import threads
+from gpuweyl._backend import memory, threads
 from gpuweyl._backend.arrays import Array, Place, adopt, numpy_dtype, require_finite, to_host
 
 _CPU_SAMPLES = 1 << 17  # a piece and its temporaries stay in the cache
-_DEVICE_SAMPLES = 1 << 24
+_SAMPLE_BYTES = 48  # the most that a sample's temporaries take
 
 
 def host_vector(name: str, value: Any, length: int | None = None, each: str = "") -> Array:
@@ -50,32 +49,40 @@ def exact_float(array: Array) -> np.dtype[Any]:
     return np.promote_types(numpy_dtype(array), np.float32)
 
 
+def in_pieces(
+    place: Place, work: Callable[[slice], None], count: int, samples: int, least: int = 1
+) -> None:
+    """Call `work` on runs of `count` items, each of that many samples, in bounded memory."""
+    grain, workers = memory.items_that_fit(place, _SAMPLE_BYTES * samples), 1
+    if place.target == "cpu":
+        grain, workers = min(grain, _CPU_SAMPLES // samples), threads.get_num_threads()
+    threads.share(lambda start, stop: work(slice(start, stop)), count, max(least, grain), workers)
+
+
 def map_lines(
     place: Place, function: Callable[[Array], Array], array: Array, width: int, dtype: Any
 ) -> Array:
-    """Apply a function of (lines, samples) that gives (lines, width), in bounded memory."""
+    """Apply a function of (lines, samples) that gives (lines, width)."""
     lines = place.reshape(array, (-1, array.shape[-1]))
     out = place.empty((lines.shape[0], width), dtype)
 
-    def work(start: int, stop: int) -> None:
-        out[start:stop, :] = function(lines[start:stop, :])
+    def work(some: slice) -> None:
+        out[some, :] = function(lines[some, :])
 
-    on_cpu = place.target == "cpu"
-    grain = max(1, (_CPU_SAMPLES if on_cpu else _DEVICE_SAMPLES) // max(width, lines.shape[1]))
-    threads.share(work, lines.shape[0], grain, threads.get_num_threads() if on_cpu else 1)
+    in_pieces(place, work, lines.shape[0], max(2 * width, lines.shape[1]))
     return place.reshape(out, (*array.shape[:-1], width))
 
 
 def map_images(
-    place: Place, function: Callable[..., tuple[Array, ...]], *arrays: Array
+    place: Place, function: Callable[[Array], tuple[Array, ...]], images: Array
 ) -> list[Array]:
-    """Apply a function to each image of equally shaped batches, and batch each of its results."""
-    batch = arrays[0].shape[:-2]
+    """Apply a function to each image of a batch, and batch each of its results."""
+    batch = images.shape[:-2]
     indices = list(np.ndindex(batch))
-    results: list[Any] = [None] * math.prod(batch)
+    results: list[Any] = [None] * len(indices)
 
     def work(item: int, _: int) -> None:
-        results[item] = function(*(array[(*indices[item], ...)] for array in arrays))
+        results[item] = function(images[(*indices[item], ...)])
 
     threads.share(work, len(results), 1, threads.get_num_threads() if place.target == "cpu" else 1)
     return [

@@ -6,26 +6,21 @@ import math
 
 import numpy as np
 
-from gpuweyl._backend import cuda, threads
+from gpuweyl._backend import cuda
 from gpuweyl._backend.arrays import Array, Place, adopt, numpy_dtype, require_finite, to_host
 from gpuweyl._kernels.unwrapping.launch import turns_along_tree
-from gpuweyl.oct.inputs import exact_float, map_images, require_images
-from gpuweyl.oct.planes import TINY, angle, phasor
+from gpuweyl.oct.inputs import exact_float, in_pieces, require_images
+from gpuweyl.oct.planes import TINY, phasor
 
 _TURN = 2 * math.pi
-_SLOPE_REACH = 2
-_NOISE_REACH = 4
-_NOISY_TWIST = 0.9  # the mean that noise of 0.56 radians gives
+_CELL = 8  # five of them span more than the tangles of true jumps, which a filter would only blur
+_NOISY_TWIST = 1.2  # the mean that noise of 0.8 radians gives
 _FILTER_PASSES = 2
 _HALO = 8  # rows beyond a strip that its links depend on
-_STRIP_PIXELS = 1 << 15
-_ALL = slice(None)
+_ALL, _HEAD, _TAIL, _INNER = slice(None), slice(None, -1), slice(1, None), slice(1, -1)
 # For each axis, the first and the second pixels of all pairs of neighbours.
-_PAIRS = (
-    ((slice(None, -1), _ALL), (slice(1, None), _ALL)),
-    ((_ALL, slice(None, -1)), (_ALL, slice(1, None))),
-)
-_INNER = (slice(1, -1), _ALL), (_ALL, slice(1, -1))
+_PAIRS = ((..., _HEAD, _ALL), (..., _TAIL, _ALL)), ((..., _HEAD), (..., _TAIL))
+_MIDDLES = (..., _INNER, _ALL), (..., _INNER)
 
 
 @cuda.on_input_device
@@ -41,16 +36,23 @@ def unwrap(phase: Array, *, mask: Array | None = None) -> Array:
     place, (phase, mask) = adopt(phase=phase, mask=mask)
     xp = place.xp
     require_images("phase", phase)
-    phase = place.cast(phase, exact_float(phase))
-    if mask is None:
-        require_finite("phase", phase)
-        return map_images(place, lambda image: (_unwrap(place, image, None),), phase)[0]
-    if mask.shape not in (phase.shape, phase.shape[-2:]):
-        raise ValueError(f"mask has shape {mask.shape}; pass the phase's shape, {phase.shape}")
-    mask = xp.broadcast_to(place.cast(mask, bool), phase.shape)
-    phase = xp.where(mask, phase, 0.0)
+    dtype, (height, width) = exact_float(phase), phase.shape[-2:]
+    if mask is not None:
+        if mask.shape not in (phase.shape, (height, width)):
+            raise ValueError(f"mask has shape {mask.shape}; pass the phase's shape, {phase.shape}")
+        mask = xp.broadcast_to(place.cast(mask, bool), phase.shape)
+        phase = xp.where(mask, place.cast(phase, dtype), 0.0)
+        mask = place.reshape(mask, (-1, height, width))
     require_finite("phase", phase)
-    return map_images(place, lambda *image: (_unwrap(place, *image),), phase, mask)[0]
+    images = place.reshape(phase, (-1, height, width))
+    out = place.empty(images.shape, dtype)
+
+    def work(some: slice) -> None:
+        own = None if mask is None else mask[some, ...]
+        out[some, ...] = _unwrap(place, place.cast(images[some, ...], dtype), own)
+
+    in_pieces(place, work, images.shape[0], 4 * height * width)
+    return place.export(place.reshape(out, phase.shape))
 
 
 def _unwrap(place: Place, phase: Array, mask: Array | None) -> Array:
@@ -59,127 +61,99 @@ def _unwrap(place: Place, phase: Array, mask: Array | None) -> Array:
     wrapped = place.cast(phase - _TURN * whole, np.float32)
     down, along = (xp.round((wrapped[a] - wrapped[b]) / _TURN) for a, b in _PAIRS)
     # If the steps cancel around every square of four pixels, all paths give the same answer.
-    if mask is None and xp.all(down[:, :-1] + along[1:, :] == down[:, 1:] + along[:-1, :]):
-        turns = xp.cumulative_sum(along, axis=1, include_initial=True)
-        turns += xp.cumulative_sum(down[:, :1], axis=0, include_initial=True)
-        return phase + _TURN * (turns - whole + whole[0, 0])
+    (top, bottom), (left, right) = _PAIRS
+    if mask is None and xp.all(down[left] + along[bottom] == down[right] + along[top]):
+        turns = xp.cumulative_sum(along, axis=2, include_initial=True)
+        turns += xp.cumulative_sum(down[..., :1], axis=1, include_initial=True)
+        return phase + _TURN * (turns - whole + whole[:, :1, :1])
 
     used = xp.ones_like(wrapped) if mask is None else place.cast(mask, np.float32)
-    height, width = phase.shape
-    steps = place.empty((2, height, width), np.int32)
-    costs = place.empty((2, height, width), np.float32)
+    noisy, (items, height, width) = _noisy(place, wrapped, used), phase.shape
+    steps = place.empty((items, 2, height, width), np.int32)
+    costs = place.empty((items, 2, height, width), np.float32)
 
-    def work(start: int, stop: int) -> None:
-        first = max(0, start - _HALO)
-        seen, kept = slice(first, min(height, stop + _HALO)), slice(start - first, stop - first)
-        strips = _weigh(place, wrapped[seen, :], whole[seen, :], used[seen, :])
-        steps[:, start:stop, :], costs[:, start:stop, :] = (s[:, kept, :] for s in strips)
+    def work(rows: slice) -> None:
+        first, stop = max(0, rows.start - _HALO), min(height, rows.stop + _HALO)
+        strips = _links(place, *(x[:, first:stop, :] for x in (wrapped, whole, used, noisy)))
+        kept = slice(rows.start - first, rows.stop - first)
+        steps[..., rows, :], costs[..., rows, :] = (strip[..., kept, :] for strip in strips)
 
-    rows = max(4 * _HALO, _STRIP_PIXELS // width) if place.target == "cpu" else height
-    threads.share(work, height, rows, threads.get_num_threads())
+    in_pieces(place, work, height, 2 * items * width, least=4 * _HALO)
     turns = place.upload(turns_along_tree(to_host(steps), to_host(costs)))
     unwrapped = phase + _TURN * place.cast(turns, numpy_dtype(phase))
     return unwrapped if mask is None else xp.where(mask, unwrapped, np.nan)
 
 
-def _weigh(place: Place, wrapped: Array, whole: Array, used: Array) -> tuple[Array, Array]:
-    """The links of the phase `wrapped + 2π whole`, read from a filtered copy where it is noisy."""
-    xp = place.xp
-    pairs = [used[a] * used[b] for a, b in _PAIRS]
-    field = phasor(place, wrapped) * used
-    rotations, disorder = _local_slopes(place, field, pairs)
-    noisy = _noisy(place, wrapped, pairs[0])
-    guide = wrapped
-    if xp.any(noisy):  # elsewhere a filter could only blur fine detail
-        guide = xp.where(noisy, angle(place, _smoothed(place, field, used, rotations)), wrapped)
-        whole = whole - xp.round((guide - wrapped) / _TURN)
-    slopes = [angle(place, rotation) for rotation in rotations]
-    steps, costs = _links(place, guide, slopes, disorder, noisy, pairs)
-    for axis, (a, b) in enumerate(_PAIRS):
-        steps[(axis, *a)] += place.cast(whole[a] - whole[b], np.int32)
-    return steps, costs
-
-
-def _local_slopes(place: Place, field: Array, pairs: list[Array]) -> tuple[list[Array], Array]:
-    """The mean step along each axis as a unit phasor, and how much the steps scatter."""
-    xp = place.xp
-    rotations, disorder = [], place.full(field.shape, 0, np.float32)
-    for (a, b), pair in zip(_PAIRS, pairs, strict=True):
-        total = _box_sum(place, field[b] * xp.conj(field[a]), _SLOPE_REACH)
-        length = xp.abs(total) + TINY
-        rotations.append(total * (1 / length))
-        spread = xp.abs(1 - length / (_box_sum(place, pair, _SLOPE_REACH) + TINY))
-        disorder[a] += spread
-        disorder[b] += spread
-    return rotations, disorder
-
-
-def _noisy(place: Place, wrapped: Array, vertical_pairs: Array) -> Array:
+def _noisy(place: Place, wrapped: Array, used: Array) -> Array:
     """Where the mixed second difference, which no slope affects, is large on average."""
-    xp = place.xp
-    down = wrapped[1:, :] - wrapped[:-1, :]
-    twist = down[:, 1:] - down[:, :-1]
+    xp, ((top, bottom), (left, right)) = place.xp, _PAIRS
+    down, pairs = wrapped[bottom] - wrapped[top], used[bottom] * used[top]
+    twist = down[right] - down[left]
     twist = xp.abs(twist - _TURN * xp.round(twist / _TURN))
-    excess = xp.zeros_like(wrapped)
-    excess[:-1, :-1] = (twist - _NOISY_TWIST) * vertical_pairs[:, 1:] * vertical_pairs[:, :-1]
-    return _box_sum(place, excess, _NOISE_REACH) > 0
-
-
-def _smoothed(place: Place, field: Array, used: Array, rotations: list[Array]) -> Array:
-    """Add neighbours in place, turned back by the local slope so that steep fringes survive."""
-    for _ in range(_FILTER_PASSES):
-        for (a, b), rotation in zip(_PAIRS, rotations, strict=True):
-            ahead, behind = field[b] * place.xp.conj(rotation), field[a] * rotation
-            field[a] += ahead
-            field[b] += behind
-        field *= used
-    return field
+    items, height, width = wrapped.shape
+    rows, columns = -(-height // _CELL), -(-width // _CELL)
+    excess = place.full((items, rows * _CELL, columns * _CELL), 0, np.float32)
+    excess[:, : height - 1, : width - 1] = (twist - _NOISY_TWIST) * pairs[right] * pairs[left]
+    excess = xp.sum(place.reshape(excess, (items, rows, _CELL, -1)), axis=2)
+    excess = xp.sum(place.reshape(excess, (items, rows, columns, _CELL)), axis=3)
+    cells = xp.repeat(_window_sums(place, excess) > 0, _CELL, axis=2)
+    return xp.repeat(cells, _CELL, axis=1)[:, :height, :width]
 
 
 def _links(
-    place: Place, guide: Array, slopes: list[Array], doubt: Array, noisy: Array, pairs: list[Array]
+    place: Place, wrapped: Array, whole: Array, used: Array, noisy: Array
 ) -> tuple[Array, Array]:
-    """The turns from each pixel to the next one down and along, and how doubtful they are.
+    """The turns of `wrapped + 2π whole` to the next pixel down and along, and their costs.
 
-    A pixel's doubt grows where its steps differ from the local slope and from each other.
-    A link has that of its two pixels, and more as its step nears π.
+    They are read from a filtered copy where the phase is noisy. A link costs more as its step nears
+    π, and as the phase bends at its two pixels.
     """
-    xp, rises = place.xp, []
-    steps = place.full((2, *guide.shape), 0, np.int32)
-    costs = place.full((2, *guide.shape), np.inf, np.float32)
-    for axis, ((a, b), slope, pair) in enumerate(zip(_PAIRS, slopes, pairs, strict=True)):
-        drop = guide[a] - guide[b]
-        turns = xp.round((drop + slope * place.cast(noisy[a], np.float32)) / _TURN)
-        steps[(axis, *a)] = place.cast(turns, np.int32)
-        rises.append(rise := _TURN * turns - drop)
-        surprise = xp.square(rise - slope) * pair / 4
-        doubt[a] += surprise
-        doubt[b] += surprise
-        if rise.shape[axis] > 1:
-            doubt[_INNER[axis]] += xp.square(rise[b] - rise[a]) * pair[a] * pair[b] / 8
-    left, right = _PAIRS[1]
-    twist = xp.square(rises[0][right] - rises[0][left]) * pairs[0][left] * pairs[0][right] / 4
-    for rows in slice(None, -1), slice(1, None):
-        doubt[rows, :-1] += twist
-        doubt[rows, 1:] += twist
-    for axis, ((a, b), rise, pair) in enumerate(zip(_PAIRS, rises, pairs, strict=True)):
-        cost = doubt[a] + doubt[b] + xp.square(rise * rise / 2)
-        costs[(axis, *a)] = xp.where(pair > 0, cost, np.inf)
+    xp, guide, (items, height, width) = place.xp, wrapped, wrapped.shape
+    if xp.any(noisy):
+        guide = xp.where(noisy, _filtered(place, wrapped, used), wrapped)
+        whole = whole - xp.round((guide - wrapped) / _TURN)
+    steps = place.full((items, 2, height, width), 0, np.int32)
+    costs = place.full((items, 2, height, width), np.inf, np.float32)
+    bends, links = xp.zeros_like(guide), []
+    for axis, (a, b) in enumerate(_PAIRS):
+        drop, pair = (guide[a] - guide[b]) / _TURN, used[a] * used[b]
+        turns = xp.round(drop)
+        steps[(_ALL, axis, *a)] = place.cast(turns + (whole[a] - whole[b]), np.int32)
+        rise = _TURN * (turns - drop)
+        if rise.shape[1 + axis] > 1:
+            bends[_MIDDLES[axis]] += xp.square(rise[b] - rise[a]) * pair[a] * pair[b]
+        links.append((rise, pair))
+    for axis, ((a, b), (rise, pair)) in enumerate(zip(_PAIRS, links, strict=True)):
+        cost = bends[a] + bends[b] + 2 * xp.square(rise * rise)
+        costs[(_ALL, axis, *a)] = xp.where(pair > 0, cost, np.inf)
     return steps, costs
 
 
-def _box_sum(place: Place, image: Array, reach: int) -> Array:
-    """Over the square around each pixel, as far as it lies inside. `reach` is a power of 2."""
-    xp, (height, width) = place.xp, image.shape
-    stride = width + 2 * reach
-    padded = xp.zeros((height + 2 * reach + 1, stride), dtype=image.dtype, device=place.device)
-    padded[reach : reach + height, reach : reach + width] = image
-    line = place.reshape(padded, (-1,))  # slices of one line are quicker to add than rectangles
+def _filtered(place: Place, wrapped: Array, used: Array) -> Array:
+    """Add neighbours, turned back by the local slope so that steep fringes survive."""
+    xp, field, rotations = place.xp, phasor(place, wrapped) * used, []
+    for a, b in _PAIRS:
+        total = _window_sums(place, field[b] * xp.conj(field[a]))
+        rotations.append(total * (1 / (xp.abs(total) + TINY)))
+    for _ in range(_FILTER_PASSES):
+        for (a, b), rotation in zip(_PAIRS, rotations, strict=True):
+            ahead, behind = field[b] * xp.conj(rotation), field[a] * rotation
+            field[a] += ahead
+            field[b] += behind
+        field *= used
+    # Within 0.08 of the angle, which will do for a guide, and several times quicker.
+    x, y = xp.real(field), xp.imag(field)
+    return xp.copysign(math.pi / 2 * (1 - x / (xp.abs(x) + xp.abs(y) + TINY)), y)
+
+
+def _window_sums(place: Place, images: Array) -> Array:
+    """Over the 5 × 5 square around each pixel, as far as it lies inside."""
+    xp, (items, height, width) = place.xp, images.shape
+    stride = width + 4
+    padded = xp.zeros((items, height + 5, stride), dtype=images.dtype, device=place.device)
+    padded[:, 2 : 2 + height, 2 : 2 + width] = images
+    lines = place.reshape(padded, (items, -1))  # slices of lines are quicker to add than rectangles
     for step in (stride, 1):
-        length = line.shape[0] - 2 * reach * step
-        last, span = line[2 * reach * step :], 1
-        while span < 2 * reach:
-            line = line[: -span * step] + line[span * step :]
-            span *= 2
-        line = line[:length] + last
-    return place.reshape(line[: height * stride], (height, stride))[:, :width]
+        pairs = lines[:, :-step] + lines[:, step:]
+        lines = pairs[:, : -3 * step] + pairs[:, 2 * step : -step] + lines[:, 4 * step :]
+    return place.reshape(lines[:, : height * stride], (items, height, stride))[..., :width]

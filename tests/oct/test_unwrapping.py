@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from skimage import data
 from skimage.restoration import unwrap_phase
 
 from gpuweyl import oct
-from gpuweyl.oct import unwrapping
 from tests.oct.scenes import hill, wrap, wrong_turns
 
 SHAPE = 80, 101
@@ -50,12 +50,20 @@ def test_masked_pixels_are_not_read_and_regions_are_apart(backend):
     assert np.isnan(oct.unwrap(phase, mask=np.zeros(SHAPE, bool))).all()
 
 
-def test_strips_and_threads_change_nothing(monkeypatch, threads):
-    phase = wrap(np.random.default_rng(0).normal(hill(SHAPE, 20), 1.5))
-    whole = oct.unwrap(phase)
-    monkeypatch.setattr(unwrapping, "_STRIP_PIXELS", 1)
+@pytest.mark.parametrize("noise", [0.1, 0.3, 0.5])
+def test_true_jumps_do_no_more_harm_than_in_scikit_image(noise):
+    truth = np.random.default_rng(0).normal(data.camera()[::2, ::2] / 255 * 6, noise)
+    ours, theirs = (wrong_turns(call(wrap(truth)), truth) for call in (oct.unwrap, unwrap_phase))
+    assert ours <= min(theirs, 0.004)
+
+
+def test_batches_strips_and_threads_change_nothing(backend, spare_memory, threads):
+    noises = np.reshape([0, 0.6, 1.5], (3, 1, 1))
+    phase = wrap(np.random.default_rng(0).normal(hill(SHAPE, 20), noises))
+    whole = backend.get(oct.unwrap(backend.put(phase)))
+    spare_memory(1)
     threads(3)
-    np.testing.assert_array_equal(oct.unwrap(phase), whole)
+    np.testing.assert_array_equal(backend.get(oct.unwrap(backend.put(phase))), whole)
 
 
 def test_bad_input():

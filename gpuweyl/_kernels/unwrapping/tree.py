@@ -12,9 +12,9 @@ def join_regions(
 ) -> int:
     """Join along the links in order, move those that must wait to the front, and count them.
 
-    One wrong link would put a whole region out by a turn. So v links must agree before a region
-    of v² × `area` pixels joins a larger one. `ballots` is a hash table of (motion, votes), in
-    which a collision only delays the join.
+    One wrong link would put a whole region out by a turn. So a difference needs a lead of v
+    links before a region of v² × `area` pixels joins a larger one. `ballots` is a hash table of
+    (pair of regions, difference, lead), in which a collision only delays the join.
     """
     size, waiting = parents.size, 0
     for link in links:
@@ -27,11 +27,13 @@ def join_regions(
         if parents[other] < parents[root]:
             root, other, difference = other, root, -difference
         if -parents[other] > area:
-            motion = (difference * size + root) * size + other
-            slot = (motion * 0x2545F4914F6CDD1D >> 32) & (len(ballots) - 1)
-            votes = ballots[slot, 1] + 1 if ballots[slot, 0] == motion else 1
-            ballots[slot, 0], ballots[slot, 1] = motion, votes
-            if votes * votes * area < -parents[other]:
+            pair = root * size + other
+            slot = (pair * 0x2545F4914F6CDD1D >> 32) & (len(ballots) - 1)
+            if ballots[slot, 0] != pair or ballots[slot, 2] == 0:
+                ballots[slot, 0], ballots[slot, 1], ballots[slot, 2] = pair, difference, 0
+            agrees = ballots[slot, 1] == difference
+            ballots[slot, 2] += 1 if agrees else -1
+            if not agrees or ballots[slot, 2] ** 2 * area < -parents[other]:
                 links[waiting] = link
                 waiting += 1
                 continue

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuweyl._backend import memory
 from gpuweyl._backend.arrays import Array, Place, Shape, adopt, require_finite, to_host
 from gpuweyl._backend.checks import as_count
 from gpuweyl._backend.cuda import on_input_device
@@ -17,7 +18,7 @@ from gpuweyl.texture.filters import joined
 from gpuweyl.texture.metrics import METRICS, checked_metric, checked_rows, pairwise
 from gpuweyl.texture.pictures import SMALLEST, Pictures, as_pictures
 
-_MOST_PAIRS = 2**23  # whose distances are held at once
+_PAIR_BYTES = 40  # its distance, copies of that, and its rank
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,12 +167,10 @@ class _Voting:
         """
         xp, count, found = place.xp, train.shape[0], []
         queries = train if test is None else test
-        step = max(1, _MOST_PAIRS // max(count, self.k**2))
-        for start in range(0, queries.shape[0], step):
-            stop = min(start + step, queries.shape[0])
-            table = pairwise(place, queries[start:stop, :], train, self.metric, self.p)
+        for run in memory.chunks(place, queries.shape[0], _PAIR_BYTES * max(count, self.k**2)):
+            table = pairwise(place, queries[run, :], train, self.metric, self.p)
             if test is None:
-                own = place.arange(start, stop)[:, None] == place.arange(count)
+                own = place.arange(run.start, run.stop)[:, None] == place.arange(count)
                 table = xp.where(own, math.inf, table)
             if self.k == 1:
                 found.append(xp.argmin(table, axis=1))

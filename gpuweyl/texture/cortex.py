@@ -39,9 +39,11 @@ def s1(place: Place, images: Array) -> Array:
     """The size of each window's correlation with each filter: (items, 4, height, width)."""
     xp, planes = place.xp, images[:, None, ...]
     responses = correlated(place, planes, place.upload(_bank()))
-    squares = window_sums(place, planes * planes, _SIZE)
-    scatter = xp.abs(squares - _SIZE**2 * responses[:, -1:, ...] ** 2)
-    return xp.abs(responses[:, :-1, ...]) / xp.sqrt(scatter + _SIZE**2 * _NOISE_VARIANCE)
+    scatter = window_sums(place, planes * planes, _SIZE)
+    scatter -= _SIZE**2 * responses[:, -1:, ...] ** 2
+    sizes = xp.abs(responses[:, :-1, ...])
+    sizes /= xp.sqrt(xp.abs(scatter) + _SIZE**2 * _NOISE_VARIANCE)
+    return sizes
 
 
 def c1(place: Place, images: Array) -> list[Array]:

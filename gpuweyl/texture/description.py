@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuweyl._backend import threads
+from gpuweyl._backend import memory, threads
 from gpuweyl._backend.arrays import Array, Place, adopt, require_finite
 from gpuweyl._backend.checks import as_count, require_choice
 from gpuweyl._backend.cuda import on_input_device
@@ -30,7 +30,7 @@ _WEIGHTS = {
     "variogram": 10.0,
 }
 _C2_WEIGHT = 16.0  # shared by the prototypes
-_PIECE_BYTES = 16 << 20
+_PIXEL_BYTES = 600  # on a GPU, where each filter's windows are copied
 
 
 @on_input_device
@@ -97,14 +97,12 @@ def describe(pictures: Pictures, kind: str, prototypes: Array | None) -> Array:
     require_choice("kind", kind, ("full", "c2"))
     place, prototypes = pictures.place, _checked_prototypes(pictures, prototypes)
     weight = 1 if place.target == "cpu" else PLANES  # kernels need no copies of the windows
-    pieces = [
-        stack[run, ...]
-        for stack in pictures.stacks
-        for run in blocks(place, stack.shape[0], weight * math.prod(stack.shape[2:]))
-    ]
-    # Once a block this large has been freed, glibc keeps a piece's temporaries for the next piece.
-    # Otherwise it returns them to the system, and faulting them in again nearly doubles the time.
-    np.empty(_PIECE_BYTES, np.uint8)
+    pieces = []
+    for stack in pictures.stacks:
+        pixels = math.prod(stack.shape[2:])
+        for run in blocks(place, stack.shape[0], weight * pixels):
+            fitting = memory.chunks(place, run.stop - run.start, _PIXEL_BYTES * pixels)
+            pieces += [stack[run, ...][part, ...] for part in fitting]
     rows: list[Array] = [None] * len(pieces)
 
     def work(index: int, _: int) -> None:

@@ -11,7 +11,6 @@ from gpuweyl._kernels.texture import cpu_pairs as kernel
 from gpuweyl._kernels.texture.launch import reduce_pairs
 from gpuweyl.discrepancy.norms import norm_of_sums, partial_sums
 from gpuweyl.discrepancy.patterns import blocks
-from gpuweyl.texture.filters import joined
 
 _POWER = -1  # a reduction that has no kernel
 _REDUCTIONS = {
@@ -117,22 +116,21 @@ def pairwise(place: Place, a: Array, b: Array, metric: str, p: float) -> Array:
     """The distances between tables from `checked_rows`."""
     xp, reduction, unit = place.xp, _REDUCTIONS[metric], 1.0
     if metric not in _SCALE_FREE:
-        peak = max(max(float(xp.max(rows)), -float(xp.min(rows))) for rows in (a, b))
+        peak = max(float(xp.max(xp.abs(rows))) for rows in (a, b))
         if peak and not 1e-100 < peak < 1e100:  # squares would leave float64's range
             a, b, unit = a / peak, b / peak, peak
     if place.target == "cpu" and reduction != _POWER:
         table = reduce_pairs(reduction, a, b)
     else:
-        runs = list(blocks(place, b.shape[0], b.shape[1]))
-        lines = []
-        for some in blocks(place, a.shape[0], runs[0].stop * b.shape[1]):
-            parts = [_reduced(place, reduction, a[some, None, :], b[run, :], p) for run in runs]
-            lines.append(joined(place, parts, axis=1))
-        table = joined(place, lines, axis=0)
+        table = place.empty((a.shape[0], b.shape[0]), "float64")
+        for run in blocks(place, b.shape[0], b.shape[1]):
+            for some in blocks(place, a.shape[0], (run.stop - run.start) * b.shape[1]):
+                table[some, run] = _reduced(place, reduction, a[some, None, :], b[run, :], p)
     if metric == "l2":
-        table = xp.sqrt(table)
+        table **= 0.5
     # Between unit vectors, half the squared distance is 1 - cosine, and does not cancel.
-    return table * (unit / 2 if metric in ("cosine", "bhattacharyya", "chi2") else unit)
+    table *= unit / 2 if metric in ("cosine", "bhattacharyya", "chi2") else unit
+    return table
 
 
 def _reduced(place: Place, reduction: int, a: Array, b: Array, p: float) -> Array:

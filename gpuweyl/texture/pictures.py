@@ -66,10 +66,11 @@ def standardised(place: Place, stack: Array) -> Array:
     ends = quantiles(place, grey, _EXTREMES)
     low, high = ends[:, :1], ends[:, 1:]
     reach = xp.where(high > low, high - low, 1.0)
-    grey = (xp.minimum(xp.maximum(grey, low - reach), high + reach) - low) / reach
-    grey = grey - xp.mean(grey, axis=1, keepdims=True)
+    grey = xp.minimum(xp.maximum(grey, low - reach), high + reach)
+    grey = place.cast((grey - low) / reach, "float32")
+    grey -= xp.mean(grey, axis=1, keepdims=True)
     spread = xp.sqrt(xp.mean(grey * grey, axis=1, keepdims=True))
-    grey = place.cast(grey / xp.where(spread > 0, spread, 1.0), "float32")
+    grey /= xp.where(spread > 0, spread, 1.0)
     return place.reshape(grey, (-1, *stack.shape[2:]))
 
 
@@ -79,8 +80,9 @@ def _from_zero_to_one(place: Place, stack: Array) -> Array:
         # float64 would round away the detail on a large offset. Wrapping subtraction is exact.
         least = xp.min(stack, axis=axes, keepdims=True)
         stack = place.cast(stack, "uint64") - place.cast(least, "uint64")
-    values = place.cast(stack, "float64") * 0.5  # so that no difference overflows
-    values = values - xp.min(values, axis=axes, keepdims=True)
+    exact = "float32" if dtype.itemsize <= 2 else "float64"
+    values = place.cast(stack, exact) * 0.5  # so that no difference overflows
+    values -= xp.min(values, axis=axes, keepdims=True)
     span = xp.max(values, axis=axes, keepdims=True)
     return values / xp.where(span > 0, span, 1.0)
 

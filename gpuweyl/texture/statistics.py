@@ -15,6 +15,7 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place
 from gpuweyl._kernels.texture import launch
+from gpuweyl._kernels.texture.cpu_filters import ENTRIES, LEAST_ENERGY, RAMP, RESPONSES, SCALAR_GAIN
 from gpuweyl.discrepancy.patterns import blocks
 from gpuweyl.texture.filters import PLANES, correlated, gabor_bank, with_mean
 from gpuweyl.texture.pictures import quantiles
@@ -26,9 +27,8 @@ _LAGS = 1, 2, 4, 8, 16
 _SPACING = 3  # of the rows that the variogram samples
 _FAINTEST = 0.01  # contrast, in standard deviations of the image
 _LEAST_VARIANCE = 1e-4
+_UPPER = np.flatnonzero(np.tri(ENTRIES - 1).T)
 _LOG_BOUND = -math.log(_LEAST_VARIANCE)  # of the entries of a covariance's logarithm
-_SCALAR_GAIN = 0.3  # brings contrast and brightness to the spread of the directions
-_RAMP = 0.1  # pixels change their kind gradually, so that rounding cannot move many at once
 
 
 @functools.cache
@@ -48,22 +48,18 @@ def statistics(place: Place, images: Array) -> dict[str, Array]:
     """Named groups of non-negative columns."""
     xp, filtered = place.xp, correlated(place, images[:, None, ...], place.upload(_bank()))
     filtered = place.reshape(filtered, (*filtered.shape[:2], -1))
-    responses, local_mean = filtered[:, :-1, :], filtered[:, -1, :]
-    energy = xp.sqrt(xp.sum(responses * responses, axis=1))
-    contrast = xp.log(energy + _FAINTEST)
-    brightness = place.reshape(images[:, 1:-1, 1:-1], energy.shape)
-    contrasts, greys = quantiles(place, contrast, _SHARES), quantiles(place, brightness, _SHARES)
-
-    smooth = contrasts[:, _MEDIAN, None] - contrast
-    edges = contrast - contrasts[:, _TOP_TENTH, None]
-    dark = greys[:, _MEDIAN, None] - local_mean
-    margins, sums = xp.stack([smooth, edges, dark], axis=1), place.full((), 0, "float64")
-    for run in blocks(place, energy.shape[1], PLANES):
-        directions = responses[..., run] / (energy[:, None, run] + 0.1 * _FAINTEST)
-        scalars = [_SCALAR_GAIN * plane[:, None, run] for plane in (contrast, brightness)]
-        planes = [directions, xp.abs(directions), *scalars, xp.ones_like(scalars[0])]
-        weights = xp.clip(margins[..., run] * (1 / _RAMP) + 0.5, 0.0, 1.0)
-        sums = sums + _products(place, xp.concat(planes, axis=1), weights)
+    scalars = place.empty((filtered.shape[0], 3, filtered.shape[2]), np.float32)
+    squares = filtered[:, 0, :] ** 2
+    for k in range(1, RESPONSES):  # plane by plane, which keeps the temporaries small
+        squares += filtered[:, k, :] ** 2
+    scalars[:, 0, :] = xp.sqrt(squares)
+    scalars[:, 1, :] = xp.log(scalars[:, 0, :] + _FAINTEST)
+    scalars[:, 2, :] = place.reshape(images[:, 1:-1, 1:-1], squares.shape)
+    del squares
+    contrasts, greys = (quantiles(place, scalars[:, k, :], _SHARES) for k in (1, 2))
+    levels = xp.stack([contrasts[:, _MEDIAN], contrasts[:, _TOP_TENTH], greys[:, _MEDIAN]], axis=1)
+    sums = _products(place, filtered, scalars, levels)
+    del filtered, scalars
     sums = xp.concat([sums, sums[:, :1, ...] - sums[:, 3:, ...]], axis=1)
     logarithms = _log_covariances(place, sums)
     kinds = "all", "smooth", "edges", "dark", "light"
@@ -77,25 +73,36 @@ def statistics(place: Place, images: Array) -> dict[str, Array]:
     return groups
 
 
-def _products(place: Place, vectors: Array, weights: Array) -> Array:
-    """The sums of the vectors' outer products: plain, and under each of three weights."""
+def _products(place: Place, filtered: Array, scalars: Array, levels: Array) -> Array:
+    """The sums of the vectors' outer products: plain, and over the smooth, edge and dark pixels.
+
+    `scalars` are the energy, contrast and brightness, and `levels` bound those kinds of pixel.
+    """
     if place.target == "cpu":
-        return launch.sum_products(vectors, weights)
-    weighted = [vectors, *(vectors * weights[:, i : i + 1, :] for i in range(3))]
-    # On a GPU the runs are far too long for float32 sums.
-    transposed = place.cast(vectors, "float64").mT
-    return place.xp.stack([place.cast(v, "float64") @ transposed for v in weighted], axis=1)
+        return launch.sum_products(filtered, scalars, levels)
+    xp, sums = place.xp, place.full((), 0, "float64")
+    smooth, edge, dark = (levels[:, k : k + 1, None] for k in range(3))
+    for run in blocks(place, filtered.shape[2], PLANES):
+        energy, contrast, mean = scalars[:, :1, run], scalars[:, 1:2, run], filtered[:, -1:, run]
+        directions, ones = filtered[:, :-1, run] / (energy + LEAST_ENERGY), xp.ones_like(energy)
+        planes = [directions, xp.abs(directions), SCALAR_GAIN * scalars[:, 1:, run], ones]
+        # On a GPU the runs are far too long for float32 sums.
+        vectors = place.cast(xp.concat(planes, axis=1), "float64")
+        margins = smooth - contrast, contrast - edge, dark - mean
+        weights = ones, *(xp.clip(margin / RAMP + 0.5, 0.0, 1.0) for margin in margins)
+        sums = sums + xp.stack([(vectors * weight) @ vectors.mT for weight in weights], axis=1)
+    return sums
 
 
 def _log_covariances(place: Place, sums: Array) -> Array:
     """Upper triangles of matrix logarithms, from sums of products of vectors that end in 1."""
-    xp, size = place.xp, sums.shape[-1] - 1
+    xp = place.xp
     moments = sums / xp.maximum(sums[..., -1:, -1:], 1.0)
-    covariances = moments[..., :-1, :-1] - moments[..., :-1, -1:] * moments[..., -1:, :-1]
-    variances, axes = xp.linalg.eigh(covariances)
+    means = moments[..., -1:, :-1]
+    variances, axes = xp.linalg.eigh(moments[..., :-1, :-1] - means.mT * means)  # the lower half
     logs = xp.log(xp.maximum(variances, 0.0) + _LEAST_VARIANCE)
     matrices = place.reshape((axes * logs[..., None, :]) @ axes.mT, (*sums.shape[:2], -1))
-    entries = xp.take(matrices, place.upload(np.flatnonzero(np.tri(size).T)), axis=2)
+    entries = xp.take(matrices, place.upload(_UPPER), axis=2)
     # A signed square root, straight near zero, keeps a few large entries from deciding.
     return entries / xp.sqrt(xp.abs(entries) + 0.01) + math.sqrt(_LOG_BOUND)
 
@@ -107,7 +114,7 @@ def _variogram(place: Place, images: Array) -> Array:
         down = images[:, lag::_SPACING, :] - images[:, :-lag:_SPACING, :]
         right = images[:, ::_SPACING, lag:] - images[:, ::_SPACING, :-lag]
         for steps in down, right:
-            sizes = xp.log(xp.abs(steps) + 1.0)
-            means.append(xp.sum(sizes, axis=(1, 2)) / math.prod(sizes.shape[1:]))
+            sizes = place.reshape(xp.log(xp.abs(steps) + 1.0), (images.shape[0], -1))
+            means.append(xp.sum(sizes, axis=1) / sizes.shape[1])
     growth = xp.stack(means, axis=1) + 0.001
     return growth / xp.mean(growth, axis=1, keepdims=True)

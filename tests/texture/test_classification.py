@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 from skimage import data
 
 from gpuweyl import plot
-from gpuweyl.texture import classification, classify, classify_rows, compare_metrics, features
+from gpuweyl.texture import classify, classify_rows, compare_metrics, features
 
 PLATES = np.stack([data.brick(), data.grass(), data.gravel()])
 SMALL = PLATES[:, :40, :40]
@@ -20,8 +20,8 @@ def test_labels_may_be_strings():
 
 
 @pytest.mark.parametrize("k", [1, 4])
-def test_votes_and_their_ties(backend, k, monkeypatch):
-    monkeypatch.setattr(classification, "_MOST_PAIRS", 300)
+def test_votes_and_their_ties(backend, k, spare_memory):
+    spare_memory(12_000)
     rng = np.random.default_rng(0)
     train, labels, test = (rng.integers(4, size=shape) for shape in ((30, 3), 30, (25, 3)))
     nearest = labels[cdist(test, train, "cityblock").argsort(axis=1, stable=True)[:, :k]]

@@ -77,11 +77,12 @@ def test_learnt_prototypes_match_their_source(backend):
     np.testing.assert_allclose(backend.get(rows).max(axis=0), np.ones(6), atol=1e-4)
 
 
-def test_a_row_depends_on_its_image_alone(threads):
+def test_a_row_depends_on_its_image_alone(threads, spare_memory):
     images = GRASS[:270, :380].reshape(6, 45, 10, 38).swapaxes(1, 2)
     threads(2)
     rows = features(images)
     threads(1)
+    spare_memory(2_000_000)
     np.testing.assert_array_equal(rows[0, 0], features(TILE))
     np.testing.assert_array_equal(rows[4], features([*images[4], GRASS[:32, :50]])[:-1])
 

@@ -24,7 +24,7 @@ def run(bench):
     counts = rng.normal(spectra(depths[:, None], calibration, dispersion=DISPERSION), 10)
     counts, source = counts.astype(np.uint16), spectra([], calibration)
     bench.header()
-    for peer, resampler in ("`np.interp`", _linear), ("`CubicSpline`", _cubic):
+    for peer, resampler in ("`np.interp`", linearly), ("`CubicSpline`", _cubic):
         _time_scans(bench, "1000 × 2048, resampled", counts, source, calibration, peer, resampler)
     if bench.data:
         tape, dark = (
@@ -34,7 +34,7 @@ def run(bench):
         measured = np.polynomial.polynomial.polyval(np.arange(PIXELS), TAPE_CALIBRATION)
         dark = oct.resample(dark, wavelengths=measured).mean(axis=0)
         _time_scans(bench, "tape, 400 × 2048", tape, dark, None, "no resampling", None)
-    for noise in 0.2, 0.7:
+    for noise in 0.2, 0.7, 1.0:
         truth = rng.normal(hill((512, 512), 80), noise)
         phase = wrap(truth)
         calls = partial(oct.unwrap, bench.put(phase)), partial(unwrap_phase, phase)
@@ -47,16 +47,18 @@ def run(bench):
     _unwrapping_errors(bench, rng)
 
 
-def _time_scans(bench, work, counts, background, calibration, peer, resampler):
-    def plain():
-        fringes, f = counts - background.astype(float), np.arange(PIXELS) - PIXELS / 2
-        if resampler:
-            k = -1 / calibration
-            fringes = resampler(k, fringes, np.linspace(k[0], k[-1], PIXELS))
-        window = signal.get_window("hann", PIXELS)
-        factors = np.exp(-1j * (DISPERSION[0] * f**2 + DISPERSION[1] * f**3)) * window
-        return np.abs(scipy.fft.fft(fringes * (2 * factors / window.sum()))[:, : PIXELS // 2])
+def plain_scans(counts, background, calibration, resampler):
+    pixels = counts.shape[1]
+    fringes, f = counts - background.astype(float), np.arange(pixels) - pixels / 2
+    if resampler:
+        k = -1 / calibration
+        fringes = resampler(k, fringes, np.linspace(k[0], k[-1], pixels))
+    window = signal.get_window("hann", pixels)
+    factors = np.exp(-1j * (DISPERSION[0] * f**2 + DISPERSION[1] * f**3)) * window
+    return np.abs(scipy.fft.fft(fringes * (2 * factors / window.sum()))[:, : pixels // 2])
 
+
+def _time_scans(bench, work, counts, background, calibration, peer, resampler):
     def check(ours, theirs):
         # The peers' interpolation dims the greater depths.
         ours, theirs = to_host(ours)[:, 64:400], theirs[:, 64:400]
@@ -65,6 +67,7 @@ def _time_scans(bench, work, counts, background, calibration, peer, resampler):
     ours = partial(
         oct.reconstruct, bench.put(counts), wavelengths=calibration, dispersion=DISPERSION
     )
+    plain = partial(plain_scans, counts, background, calibration, resampler)
     for name, given in ("recorded", bench.put(background)), ("default", "envelope"):
         trial = Trial(partial(ours, background=given), plain, check)
         bench.compare(
@@ -72,7 +75,7 @@ def _time_scans(bench, work, counts, background, calibration, peer, resampler):
         )
 
 
-def _linear(k, fringes, even):
+def linearly(k, fringes, even):
     return np.array([np.interp(even, k, line) for line in fringes])
 
 

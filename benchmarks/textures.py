@@ -1,11 +1,10 @@
-"""Texture features beside scikit-image's local binary patterns, and distances beside SciPy's."""
+"""Texture features beside scikit-image's local binary patterns."""
 
 from functools import partial
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
-from scipy.spatial.distance import cdist
 from skimage import data
 from skimage.feature import local_binary_pattern
 
@@ -18,27 +17,24 @@ RINGS = (8, 1), (16, 2), (24, 3)
 
 def run(bench):
     plates = _plates(bench)
-    tiles = _cut(plates, 3)[:36]
+    tiles = cut(plates, 3)[:36]
     bench.header()
     for rings in RINGS, RINGS[:2]:
         ours = partial(texture.features, bench.put(tiles))
-        trial = Trial(ours, partial(_patterns, tiles, rings), _no_more_errors)
+        trial = Trial(ours, partial(patterns, tiles, rings), _no_more_errors)
         work = f"`features`, {len(tiles)} tiles of {tiles.shape[1]}²"
         bench.compare(work, f"uniform LBP, {len(rings)} radii", [trial])
-    rows = to_host(texture.features(bench.put(_cut(plates, 3))))
-    for metric, name in ("l1", "cityblock"), ("l2", "euclidean"), ("cosine", "cosine"):
-        ours = partial(texture.distances, bench.put(rows), metric=metric)
-        trial = Trial(ours, partial(cdist, rows, rows, name), _agree)
-        bench.compare(f"`distances`, {len(rows)}² pairs, {metric}", "`cdist`", [trial], repeats=3)
 
     print()
     bench.row("Leave-one-out errors", "Tiles", "gpuweyl", "C2 alone", "LBP, 3 radii, χ²")
     bench.row(*["---"] * 5)
     for name, images, grid in _experiments(plates)[: 1 if bench.quick else None]:
-        tiles = _cut(images, grid)
+        tiles = cut(images, grid)
         ours = [texture.features(bench.put(tiles), kind=kind) for kind in ("full", "c2")]
-        counts = [_errors(rows, "l1", grid) for rows in ours]
-        bench.row(name, len(tiles), *counts, _errors(_patterns(tiles, RINGS), "chi2", grid))
+        counts = [leave_one_out_errors(rows, "l1", grid) for rows in ours]
+        bench.row(
+            name, len(tiles), *counts, leave_one_out_errors(patterns(tiles, RINGS), "chi2", grid)
+        )
     print(f"\n```text\n{texture.compare_metrics(bench.put(plates))}\n```")
 
 
@@ -62,12 +58,12 @@ def _experiments(plates):
     ]
 
 
-def _cut(images, grid):
+def cut(images, grid):
     side = images.shape[1] // grid
     return images.reshape(-1, grid, side, grid, side).swapaxes(2, 3).reshape(-1, side, side)
 
 
-def _patterns(tiles, rings):
+def patterns(tiles, rings):
     def histogram(tile, points, radius):
         codes = local_binary_pattern(tile, points, radius, "uniform").astype(np.intp)
         return np.bincount(codes.ravel(), minlength=points + 2) / tile.size
@@ -75,15 +71,11 @@ def _patterns(tiles, rings):
     return np.array([np.concatenate([histogram(tile, *ring) for ring in rings]) for tile in tiles])
 
 
-def _errors(rows, metric, grid):
+def leave_one_out_errors(rows, metric, grid):
     table = to_host(texture.distances(rows, metric=metric))
     np.fill_diagonal(table, np.inf)
     return int(np.sum(table.argmin(axis=1) // grid**2 != np.arange(len(table)) // grid**2))
 
 
 def _no_more_errors(ours, theirs):
-    assert _errors(ours, "l1", 3) <= _errors(theirs, "chi2", 3)
-
-
-def _agree(ours, theirs):
-    np.testing.assert_allclose(to_host(ours), theirs, rtol=1e-9, atol=1e-12)
+    assert leave_one_out_errors(ours, "l1", 3) <= leave_one_out_errors(theirs, "chi2", 3)

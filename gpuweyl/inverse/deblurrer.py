@@ -21,7 +21,7 @@ _SEAM_SHARE, _SMEARING_ALPHA = 1.15, 0.1
 
 
 class Deblurrer:
-    """What the pictures that have one psf share. `psf` is on the host, and all work is in `dtype`."""
+    """What pictures with one psf share. `psf` is on the host, and the work is done in `dtype`."""
 
     def __init__(
         self,

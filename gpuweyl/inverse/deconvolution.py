@@ -45,6 +45,8 @@ def deconvolve(
     require_choice("method", method, ("adaptive", "tikhonov", "cutoff"))
     require_choice("border", border, ("auto", "open", "wrap", "reflect"))
     rule = checked_alpha(alpha)
+    if not isinstance(rule, str) and not 1e-20 <= rule <= 1e20:
+        raise ValueError(f"alpha is {rule}; pass 1e-20 to 1e20, as it is relative to the blur")
     place, (image, psf) = adopt(image=image, psf=psf)
     layout = require_layout("image", image.shape, ndim, channel_axis)
     require_finite("image", image)

@@ -14,11 +14,11 @@ from gpuweyl.inverse.rules import Ladder
 _DOUBT = 6.0  # the deviance that chance can explain
 # A solution's coefficients may fall with these powers of the eigenvalue and of the roughness.
 _DECAYS = np.array([(0, 0), (0.5, 0), (1, 0), (2, 0), (0, 1), (0, 2), (0, 3)])
-_DECADES = np.arange(30.0)  # by which the strongest coefficient's power may exceed the noise
+_DECADES = np.arange(1.0, 31)  # by which the strongest coefficient's power may exceed the noise
 _QUANTILES = (np.arange(64) + 0.5) / 64
-_MISFIT_ROWS = 100  # no model is exact, so the evidence stops growing at about this many rows
-_DECADE_DEVIANCE = 0.1  # very exact data are a little rarer
-_REGRET_POWER = 0.1  # a logarithm would let an unlikely disaster count for too little
+_MISFIT_ROWS = 150  # no model is exact, so the evidence stops growing at about this many rows
+_DECADE_DEVIANCE = 0.2  # very exact data are a little rarer
+_REGRET_POWER = 0.05  # a logarithm would let an unlikely disaster count for too little
 
 
 class Models:

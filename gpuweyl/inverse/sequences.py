@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from gpuweyl._backend.arrays import Array, Place, adopt, numpy_dtype, require_finite, to_host
 from gpuweyl._backend.cuda import device_of
@@ -88,19 +87,19 @@ def _best(sizes: Array, steps: Array, overlaps: Array, rounding: float) -> int:
     rises, highest_ahead = np.diff(steps, prepend=0), np.maximum.accumulate(steps[::-1])[::-1]
     formed = np.logical_or.accumulate(rises < 0)
     # About the logarithm of the parameters' ratio, which makes the rule the same for any ratio.
-    pace = min(np.quantile(np.abs(np.diff(np.log(steps))), 0.75), _FASTEST_PACE)
+    pace = min(np.sort(np.abs(np.diff(np.log(steps))))[3 * (len(steps) - 1) // 4], _FASTEST_PACE)
     reach = math.ceil(_HUMP_WIDTH / max(pace, _HUMP_WIDTH / len(steps)))
-    highest_near = sliding_window_view(np.pad(steps, (0, reach)), reach + 1).max(axis=1)
+    ahead = np.arange(len(steps))[:, None] + np.arange(reach + 1)
+    highest_near = steps.take(ahead, mode="clip").max(axis=1)
 
+    errors = np.where(formed, steps, 2 * steps) / np.minimum(highest_ahead / steps, _DEEP_VALLEY)
     # Noise comes with the roughest steps, with the last hump, and with every rise.
     noise = formed * steps * (roughness / roughness.max()) ** 4 * (steps / highest_near)
-    errors = np.where(formed, steps, 2 * steps)
     errors += _NOISE_PER_STEP * pace * (np.cumsum(noise) - noise)
     errors += _NOISE_PER_RISE * np.cumsum(formed * np.maximum(rises, 0))
     # A step along the solution is still undoing bias, and a rough one has more components to share.
     cosines = ((after - before) * (after + before) + steps**2) / (2 * steps * after + _TINY)
     errors *= (1 + _GROWTH_WEIGHT * np.abs(cosines)) / roughness
-    errors /= np.minimum(highest_ahead / steps, _DEEP_VALLEY)
     errors[~formed & (steps > _FORMING * pace * (before + steps))] = np.inf
     best = len(steps) - 1 - int(np.argmin(errors[::-1]))
     return int(moves[best]) + (best == len(steps) - 1)

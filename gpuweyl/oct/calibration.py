@@ -38,7 +38,7 @@ def checked_wavenumbers(wavelengths: Any, wavenumbers: Any, length: int | None) 
     if values.size < 2:
         raise ValueError(f"{name} has shape {values.shape}; pass one value per pixel of a spectrum")
     steps = np.diff(values)
-    if (wrong := np.flatnonzero(steps * np.sign(np.median(steps)) <= 0)).size:
+    if (wrong := np.flatnonzero(steps * np.sign(np.sign(steps).sum()) <= 0)).size:
         at = wrong[0]
         raise ValueError(
             f"{name} is not monotone: it has {values[at]} at {at} and then {values[at + 1]}; "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from gpuweyl._backend import cuda
 from gpuweyl._backend.arrays import Array, Place, adopt, require_finite, to_host
 from gpuweyl._backend.checks import as_positive, require_choice
 from gpuweyl.oct import planes
-from gpuweyl.oct.inputs import exact_float, host_vector, map_images, require_images
+from gpuweyl.oct.inputs import exact_float, host_vector, in_pieces, map_images, require_images
 
 _BANDWIDTH = 0.7
 _PASSES = 3
@@ -93,21 +94,36 @@ def _from_shifts(place: Place, frames: Array, shifts: Any) -> Fringes:
             f"fringes has shape {frames.shape}; pass at least 3 phase-shifted frames, "
             "or carrier='auto' for images with carrier fringes"
         )
-    if shifts is None:
-        shifts = 2 * np.pi * np.arange(count) / count
-    shifts = host_vector("shifts", shifts, count, "frame")
-    model = np.stack([np.ones(count), np.cos(shifts), -np.sin(shifts)], axis=1)
+    if shifts is not None:
+        shifts = tuple(host_vector("shifts", shifts, count, "frame").tolist())
+    fit = place.upload(_least_squares(count, shifts), dtype)
+    *batch, _, height, width = frames.shape
+    pixels = place.reshape(frames, (-1, count, height * width))
+    out = place.empty((3, pixels.shape[0], height * width), dtype)
+
+    def work(items: slice, run: slice) -> None:
+        values = place.cast(pixels[items, :, run], dtype)
+        mean, cosine, sine = xp.unstack(fit @ (values - values[:, :1, :]), axis=1)
+        out[0, items, run], out[1, items, run] = xp.atan2(sine, cosine), xp.hypot(sine, cosine)
+        out[2, items, run] = mean + values[:, 0, :]
+
+    def across(items: slice) -> None:
+        in_pieces(place, partial(work, items), height * width, count * (items.stop - items.start))
+
+    in_pieces(place, across, pixels.shape[0], count * height * width)
+    return Fringes(*map(place.export, xp.unstack(place.reshape(out, (3, *batch, height, width)))))
+
+
+@lru_cache(maxsize=4)
+def _least_squares(count: int, shifts: tuple[float, ...] | None) -> Array:
+    """The matrix from a pixel's values to its mean and the cosine and sine of its phase."""
+    angles = 2 * np.pi * np.arange(count) / count if shifts is None else np.array(shifts)
+    model = np.stack([np.ones(count), np.cos(angles), -np.sin(angles)], axis=1)
     if np.linalg.cond(model) > 1e5:
         raise ValueError(
-            f"shifts is {shifts.tolist()}; pass radians, at least 3 of them distinct modulo 2π"
+            f"shifts is {angles.tolist()}; pass radians, at least 3 of them distinct modulo 2π"
         )
-    *batch, _, height, width = frames.shape
-    pixels = place.reshape(place.cast(frames, dtype), (*batch, count, height * width))
-    first = pixels[..., :1, :]
-    terms = place.upload(np.linalg.pinv(model), dtype) @ (pixels - first)
-    mean, cosine, sine = xp.unstack(terms, axis=-2)
-    results = xp.atan2(sine, cosine), xp.hypot(sine, cosine), mean + first[..., 0, :]
-    return Fringes(*(place.export(place.reshape(r, (*batch, height, width))) for r in results))
+    return np.linalg.pinv(model)
 
 
 def _from_carrier(place: Place, image: Array, carrier: Any, bandwidth: float) -> tuple[Array, ...]:
@@ -139,7 +155,7 @@ def _from_carrier(place: Place, image: Array, carrier: Any, bandwidth: float) ->
         rest = (image - background - xp.conj(signal)) * back
         field = planes.filtered(place, rest, sideband) / covered
         signal = field * wave
-    phase = place.cast(planes.angle(place, field), dtype)
+    phase = place.cast(xp.atan2(xp.imag(field), xp.real(field)), dtype)
     return phase, 2 * scale * xp.abs(field), offset + scale * background, place.upload(carrier)
 
 

@@ -10,11 +10,12 @@ import numpy as np
 from gpuweyl._backend import cuda
 from gpuweyl._backend.arrays import Array, Place, adopt, require_finite
 from gpuweyl._backend.checks import as_positive
-from gpuweyl._backend.fourier import fft_module
 from gpuweyl.oct import planes
 from gpuweyl.oct.inputs import map_images, require_images
 
 _LEAST_SIGMA = 3.0
+_FAINTEST = 1e-12  # squared gradient, over the squared range, that is more than rounding
+_BLOCK = 32
 
 
 @dataclass(frozen=True)
@@ -50,30 +51,48 @@ def orientation(fringes: Array, *, sigma: float | None = None) -> Orientation:
 
 
 def _orient(place: Place, image: Array, sigma: float | None) -> tuple[Array, Array]:
-    xp, fft = place.xp, fft_module(place)
+    xp = place.xp
     image, _, _ = planes.standardised(place, image)
     sigma = sigma or _typical_sigma(place, image)
     blur = max(1.0, min(sigma / 4, min(image.shape) / 16))
-    shape = planes.padded_shape(image.shape, 0)
-    down, along = planes.frequencies(place, shape)
-    # Derivatives of a Gaussian favour no direction, unlike differences. One transform gives both.
-    spectrum = fft.fftn(place.cast(image, np.complex64), s=shape, axes=(0, 1))
-    spectrum *= planes.gaussian_response(place, shape, blur)
-    gradient = fft.ifftn(spectrum * (along + 1j * place.cast(down, np.complex64)))
+    # Derivatives of a Gaussian favour no direction, unlike differences. Those that would see the
+    # border are left out, and the neighbourhood fills in for them.
+    margin = math.ceil(3.5 * blur)
+    bell = _gaussian(blur, margin)
+    slope = bell * np.arange(-margin, margin + 1)
+    down, along = _correlated(place, image, slope, bell), _correlated(place, image, bell, slope)
 
-    # Gradients that see the border are left out, and the neighbourhood fills in for them.
-    margin, (height, width) = math.ceil(3 * blur), image.shape
-    inner = slice(margin, height - margin), slice(margin, width - margin)
-    # Now (sin, cos) of the fringes are its imaginary and real parts. Squaring doubles the angle.
-    doubled = place.full(image.shape, 0, np.complex128)
-    doubled[inner] = gradient[inner] * gradient[inner]
-    window = planes.gaussian_response(
-        place, planes.padded_shape(image.shape, 4 * sigma), sigma, "f8"
-    )
-    mean, energy = (planes.filtered(place, field, window) for field in (doubled, xp.abs(doubled)))
-    coherence = xp.abs(mean) / (xp.abs(energy) + 1e-7 * xp.max(energy) + planes.TINY)
-    angle = planes.angle(place, place.cast(mean, np.complex64)) / 2
-    return angle % math.pi, place.cast(xp.clip(coherence, max=1.0), np.float32)
+    reaches = [min(max(math.ceil(3 * sigma), 2 * margin), length) for length in image.shape]
+    tensor = place.full((3, *np.add(image.shape, 2 * np.array(reaches)).tolist()), 0, np.float32)
+    inner = tuple(slice(reach + margin, -reach - margin) for reach in reaches)
+    for k, product in enumerate((down * down, -2 * down * along, along * along)):
+        tensor[(k, *inner)] = product
+    windows = (_gaussian(sigma, reach) for reach in reaches)
+    vertical, sine, horizontal = xp.unstack(_correlated(place, tensor, *windows))
+    cosine, energy = vertical - horizontal, vertical + horizontal + _FAINTEST
+    coherence = xp.sqrt((sine / energy) ** 2 + (cosine / energy) ** 2)
+    angle = xp.atan2(-sine, -cosine) / 2 + math.pi / 2
+    return xp.where(angle < math.pi, angle, 0.0), xp.clip(coherence, max=1.0)
+
+
+def _gaussian(sigma: float, reach: int) -> Array:
+    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    return bell / bell.sum()
+
+
+def _correlated(place: Place, images: Array, down: Array, along: Array) -> Array:
+    """Where the filters lie inside. Their banded matrices are cut into dense blocks for BLAS."""
+    for taps in down, along:
+        length = images.shape[-2] - len(taps) + 1
+        size = min(length, _BLOCK if place.target == "cpu" else 16 * _BLOCK)
+        lags = np.arange(size + len(taps) - 1)[:, None] - np.arange(size)
+        band = place.upload(np.r_[0, taps, 0].take(lags + 1, mode="clip"), np.float32)
+        out = place.empty((*images.shape[:-2], images.shape[-1], length), np.float32)
+        for start in range(0, length, size):
+            start = min(start, length - size)
+            out[..., start : start + size] = images[..., start : start + band.shape[0], :].mT @ band
+        images = out
+    return images
 
 
 def _typical_sigma(place: Place, image: Array) -> float:

@@ -69,7 +69,7 @@ def map_lines(
     def work(some: slice) -> None:
         out[some, :] = function(lines[some, :])
 
-    in_pieces(place, work, lines.shape[0], max(2 * width, lines.shape[1]))
+    in_pieces(place, work, lines.shape[0], max(width, lines.shape[1]))
     return place.reshape(out, (*array.shape[:-1], width))
 
 

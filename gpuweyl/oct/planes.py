@@ -1,4 +1,4 @@
-"""What the functions on fringe images share: phasors, spectra and filters."""
+"""What the functions on fringe images share: spectra and filters."""
 
 from __future__ import annotations
 
@@ -13,15 +13,6 @@ from gpuweyl.oct.inputs import exact_float
 LEAST_SIDE = 16
 TINY = 1e-30
 _SLOWEST = 4  # cycles across the image; what is much slower counts as lighting
-
-
-def phasor(place: Place, angles: Array) -> Array:
-    """exp(i angles), from the real functions, which are several times quicker."""
-    return place.xp.cos(angles) + 1j * place.cast(place.xp.sin(angles), np.complex64)
-
-
-def angle(place: Place, values: Array) -> Array:
-    return place.xp.atan2(place.xp.imag(values), place.xp.real(values))
 
 
 def standardised(place: Place, image: Array) -> tuple[Array, Array, Array]:
@@ -73,8 +64,8 @@ def filtered(place: Place, image: Array, response: Array) -> Array:
     return out[: image.shape[0], : image.shape[1]]
 
 
-def gaussian_response(place: Place, shape: Shape, sigma: float, dtype: str = "f4") -> Array:
+def gaussian_response(place: Place, shape: Shape, sigma: float) -> Array:
     down, along = (np.exp(-2 * (np.pi * sigma * np.fft.fftfreq(n)) ** 2) for n in shape)
     # Subnormal numbers would slow the transforms down.
-    down, along = (place.upload(gain * (gain > 1e-15), dtype) for gain in (down, along))
+    down, along = (place.upload(gain * (gain > 1e-15), np.float32) for gain in (down, along))
     return down[:, None] * along

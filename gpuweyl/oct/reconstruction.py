@@ -73,19 +73,17 @@ def reconstruct(
     resampler = None
     if wavelengths is not None or wavenumbers is not None:
         resampler = Resampler(place, checked_wavenumbers(wavelengths, wavenumbers, n))
-    weights = _window(window, n)
-    factors = weights * (2 / weights.sum())
-    if dispersion is None:
-        factors, transform = place.upload(factors, np.float32), fft.rfft
-    else:
-        factors = place.upload(factors * np.exp(-1j * _phase(dispersion, n)), np.complex64)
-        transform = fft.fft
+    if window is not None and not isinstance(window, str):
+        window = host_vector("window", window, n, "pixel of a spectrum").tobytes()
+    phase = None if dispersion is None else host_vector("dispersion", dispersion).tobytes()
+    factors = place.upload(_factors(n, window, phase))
+    transform = fft.rfft if dispersion is None else fft.fft
     in_place = {"overwrite_x": True} if place.target == "cpu" else {}
     require_finite("spectra", spectra)
 
     wide, envelope, common = exact_float(spectra), None, None
     if named and background == "envelope":
-        envelope = [place.upload(matrix) for matrix in _envelope_fit(weights.tobytes())]
+        envelope = [place.upload(matrix) for matrix in _envelope_fit(n, window)]
     elif named:
         common = place.cast(_mean_of_spectra(place, spectra), wide)
     elif recording is not None:
@@ -104,9 +102,7 @@ def reconstruct(
         if envelope is not None:
             lines -= (lines @ envelope[0]) @ envelope[1]
         # The inverse transform is the conjugate of this one, which is quicker for real input.
-        lines = xp.astype(lines, factors.dtype, copy=False)
-        lines *= factors
-        field = transform(lines, n=size, **in_place)[:, : size // 2]
+        field = transform(lines * factors, n=size, **in_place)[:, : size // 2]
         return xp.abs(field) if output == "amplitude" else xp.conj(field)
 
     dtype = np.float32 if output == "amplitude" else np.complex64
@@ -126,35 +122,41 @@ def resample(spectra: Array, *, wavelengths: Any = None, wavenumbers: Any = None
     )
 
 
-def _window(window: Any, n: int) -> Array:
+@functools.lru_cache(maxsize=4)
+def _factors(n: int, window: str | bytes | None, dispersion: bytes | None) -> Array:
+    """The window times the correction of dispersion. Arrays come as bytes, to be remembered."""
+    weights = _window(n, window)
+    weights = weights * (2 / weights.sum())
+    if dispersion is None:
+        return weights.astype(np.float32)
+    phase = np.frombuffer(dispersion)
+    if phase.size != n:
+        if phase.size > _MOST_COEFFICIENTS:
+            raise ValueError(
+                f"dispersion has {phase.size} values; pass a phase for each of the {n} pixels, "
+                f"or up to {_MOST_COEFFICIENTS} coefficients (a2, a3, ...)"
+            )
+        phase = np.polynomial.polynomial.polyval(np.arange(n) - n / 2, [0, 0, *phase])
+    return (weights * np.exp(-1j * phase)).astype(np.complex64)
+
+
+def _window(n: int, window: str | bytes | None) -> Array:
     if window is None:
         return np.ones(n)
     if isinstance(window, str):
         require_choice("window", window, tuple(_WINDOWS))
         angles = np.linspace(-np.pi, np.pi, n + 2)[1:-1]
         return sum(a * np.cos(order * angles) for order, a in enumerate(_WINDOWS[window]))
-    weights = host_vector("window", window, n, "pixel of a spectrum")
+    weights = np.frombuffer(window)
     if weights.sum() <= 0:
         raise ValueError(f"window sums to {weights.sum()}; pass weights with a positive sum")
     return weights
 
 
-def _phase(dispersion: Any, n: int) -> Array:
-    values = host_vector("dispersion", dispersion)
-    if values.size == n:
-        return values
-    if values.size > _MOST_COEFFICIENTS:
-        raise ValueError(
-            f"dispersion has {values.size} values; pass a phase for each of the {n} pixels, "
-            f"or up to {_MOST_COEFFICIENTS} coefficients (a2, a3, ...)"
-        )
-    return np.polynomial.polynomial.polyval(np.arange(n) - n / 2, [0, 0, *values])
-
-
 @functools.lru_cache(maxsize=4)
-def _envelope_fit(window: bytes) -> tuple[Array, Array]:
+def _envelope_fit(n: int, window: str | bytes | None) -> tuple[Array, Array]:
     """Matrices to and from the coefficients of the polynomial that fits best under the window."""
-    weights = np.frombuffer(window)
+    weights = _window(n, window)
     # The floor keeps the polynomial small where the window is zero, for float32's sake.
     weights = np.maximum(weights / weights.max(), 1e-2)[:, None]
     terms = min(_ENVELOPE_TERMS, weights.size // 4)

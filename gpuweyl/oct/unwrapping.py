@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from gpuweyl._backend import cuda
 from gpuweyl._backend.arrays import Array, Place, adopt, numpy_dtype, require_finite, to_host
 from gpuweyl._kernels.unwrapping.launch import turns_along_tree
 from gpuweyl.oct.inputs import exact_float, in_pieces, require_images
-from gpuweyl.oct.planes import TINY, phasor
+from gpuweyl.oct.planes import TINY
 
 _TURN = 2 * math.pi
 _CELL = 8  # five of them span more than the tangles of true jumps, which a filter would only blur
@@ -19,7 +20,7 @@ _FILTER_PASSES = 2
 _HALO = 8  # rows beyond a strip that its links depend on
 _ALL, _HEAD, _TAIL, _INNER = slice(None), slice(None, -1), slice(1, None), slice(1, -1)
 # For each axis, the first and the second pixels of all pairs of neighbours.
-_PAIRS = ((..., _HEAD, _ALL), (..., _TAIL, _ALL)), ((..., _HEAD), (..., _TAIL))
+_PAIRS: Any = ((..., _HEAD, _ALL), (..., _TAIL, _ALL)), ((..., _HEAD), (..., _TAIL))
 _MIDDLES = (..., _INNER, _ALL), (..., _INNER)
 
 
@@ -131,7 +132,9 @@ def _links(
 
 def _filtered(place: Place, wrapped: Array, used: Array) -> Array:
     """Add neighbours, turned back by the local slope so that steep fringes survive."""
-    xp, field, rotations = place.xp, phasor(place, wrapped) * used, []
+    xp, rotations = place.xp, []
+    # The real functions are several times quicker than the complex exponential.
+    field = xp.cos(wrapped) * used + 1j * place.cast(xp.sin(wrapped) * used, np.complex64)
     for a, b in _PAIRS:
         total = _window_sums(place, field[b] * xp.conj(field[a]))
         rotations.append(total * (1 / (xp.abs(total) + TINY)))

@@ -99,16 +99,15 @@ def checked_rows(place: Place, metric: str, **named: Array) -> list[Array]:
 
 def _normalised(place: Place, name: str, rows: Array, metric: str) -> Array:
     xp = place.xp
-    peaks = xp.max(xp.abs(rows), axis=-1, keepdims=True)
+    peaks = xp.maximum(xp.max(rows, axis=-1, keepdims=True), -xp.min(rows, axis=-1, keepdims=True))
     if xp.any(peaks == 0):
         raise ValueError(
             f"{name} has a row of zeros at {first_true(peaks == 0)[:-1]}, which {metric!r} cannot "
             "normalise; drop it, or choose another metric"
         )
     rows = rows / peaks
-    if metric == "cosine":
-        return rows / xp.sqrt(xp.sum(rows * rows, axis=-1, keepdims=True))
-    rows = rows / xp.sum(rows, axis=-1, keepdims=True)
+    sizes = xp.sqrt(xp.vecdot(rows, rows)) if metric == "cosine" else xp.sum(rows, axis=-1)
+    rows /= sizes[..., None]
     return xp.sqrt(rows) if metric == "bhattacharyya" else rows
 
 
@@ -116,7 +115,7 @@ def pairwise(place: Place, a: Array, b: Array, metric: str, p: float) -> Array:
     """The distances between tables from `checked_rows`."""
     xp, reduction, unit = place.xp, _REDUCTIONS[metric], 1.0
     if metric not in _SCALE_FREE:
-        peak = max(float(xp.max(xp.abs(rows))) for rows in (a, b))
+        peak = max(max(float(xp.max(rows)), -float(xp.min(rows))) for rows in (a, b))
         if peak and not 1e-100 < peak < 1e100:  # squares would leave float64's range
             a, b, unit = a / peak, b / peak, peak
     if place.target == "cpu" and reduction != _POWER:
@@ -129,7 +128,9 @@ def pairwise(place: Place, a: Array, b: Array, metric: str, p: float) -> Array:
     if metric == "l2":
         table **= 0.5
     # Between unit vectors, half the squared distance is 1 - cosine, and does not cancel.
-    table *= unit / 2 if metric in ("cosine", "bhattacharyya", "chi2") else unit
+    unit /= 2 if metric in ("cosine", "bhattacharyya", "chi2") else 1
+    if unit != 1:
+        table *= unit
     return table
 
 

@@ -169,6 +169,7 @@ def test_no_blur_changes_nothing():
         (SCENE, [[1, 2]], {"border": "reflect"}, "not symmetric"),
         (SCENE, [[1]], {"border": "zero"}, "border is 'zero'"),
         (SCENE, [[1]], {"alpha": "best"}, "alpha is 'best'"),
+        (SCENE, [[1]], {"alpha": 1e60}, "pass 1e-20 to 1e20"),
         (SCENE, [[1]], {"alpha": 0}, "alpha is 0"),
     ],
 )

@@ -19,6 +19,8 @@ def reduce_pairs(reduction: int, a: Array, b: Array) -> Array:
     """One float64 for each row of `a` and each of `b`."""
     from gpuweyl._backend.cpu import LANES, read_only
 
+    if len(a) <= LANES < len(b):  # interleaving `b` would take longer than the distances
+        return np.ascontiguousarray(reduce_pairs(reduction, b, a).T)
     panels = b.take(np.arange(len(b) + -len(b) % LANES).reshape(-1, LANES), axis=0, mode="clip").mT
     out = np.empty((len(a), len(b)))
     arguments = reduction, read_only(a, np.float64), read_only(panels, np.float64), out

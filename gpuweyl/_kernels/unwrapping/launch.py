@@ -18,7 +18,7 @@ def turns_along_tree(steps: Array, costs: Array) -> Array:
     # ties keep the links in memory order.
     ranks = (costs.view(np.uint32) >> 21).astype(np.uint16).reshape(items, -1)
     counts = np.count_nonzero(np.isfinite(costs).reshape(items, -1), axis=1)
-    steps = np.require(steps.reshape(items, -1), requirements="CW")
+    steps = np.require(steps.reshape(items, -1), requirements=["C", "W"])
     out = np.empty((items, height * width), np.int32)
     for item, own in enumerate(out):
         links, area = np.argsort(ranks[item], kind="stable")[: counts[item]], _FIRST_AREA

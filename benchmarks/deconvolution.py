@@ -11,7 +11,7 @@ from skimage.restoration import unsupervised_wiener
 from benchmarks.harness import Trial
 from benchmarks.pictures import SQUARE, photograph
 from gpuweyl._backend.arrays import to_host
-from gpuweyl.inverse import deconvolve
+from gpuweyl.inverse import deconvolve, quasi_optimal, solve
 
 RADII = np.hypot(*np.mgrid[-9:10, -9:10])
 KERNELS = [
@@ -44,6 +44,7 @@ def run(bench):
         work = f"`deconvolve`, 512² {dtype}, {mode}"
         bench.compare(work, "`unsupervised_wiener`", trials, repeats=1)
     quality(bench, rng)
+    small_problems(bench, rng)
 
 
 def quality(bench, rng):
@@ -66,18 +67,45 @@ def quality(bench, rng):
         ratios, gains = [], []
         for psf, noise in itertools.product(KERNELS[:: 5 if bench.quick else 1], NOISES):
             image, truth = _blurred(next(scenes), psf, mode, noise, rng)
-            solve = partial(deconvolve, bench.put(image), bench.put(psf))
-            errors = np.array([_error(solve(**options), truth) for options in variants.values()])
+            restore = partial(deconvolve, bench.put(image), bench.put(psf))
+            errors = np.array([_error(restore(**options), truth) for options in variants.values()])
             mirrors = mode == "reflect" and np.array_equal(psf, psf[::-1])
             plain = partial(
-                solve, method="tikhonov", border=mode if mode == "wrap" or mirrors else "open"
+                restore, method="tikhonov", border=mode if mode == "wrap" or mirrors else "open"
             )
-            alphas = float(solve().alpha) * np.logspace(-1.5, 1.5, 13)
+            alphas = float(restore().alpha) * np.logspace(-1.5, 1.5, 13)
             ratios.append(errors / min(_error(plain(alpha=alpha), truth) for alpha in alphas))
             peer = np.linalg.norm(unsupervised_wiener(image, psf, rng=0)[0] - truth)
             gains.append(20 * np.log10(peer / errors[0]))
         cells = [f"{np.median(column):.2f}, {column.max():.2f}" for column in np.transpose(ratios)]
         bench.row(mode, *cells, f"{np.median(gains):+.2f}, {min(gains):+.2f}")
+
+
+def small_problems(bench, rng):
+    """Errors over the least of Tikhonov's solutions, for noise from 1e-8 to 0.1 of the data."""
+    ratios = {"`solve`": [], "`solve`, GCV": [], "`quasi_optimal`": []}
+    for count in 16, 40, 100:
+        t = (np.arange(count) + 0.5) / count
+        lags = t[:, None] - t
+        matrices = lags >= 0, np.exp(-(lags**2) / 0.002), (0.06 + lags**2) ** -1.5, abs(lags) < 0.1
+        truths = np.array([np.sin(3 * t), t, abs(t - 0.4) < 0.2, rng.normal(size=count).cumsum()])
+        for matrix, noise in itertools.product(matrices, (1e-8, 1e-5, 1e-3, 1e-2, 0.1)):
+            left, values, right = np.linalg.svd(matrix)
+            exact = truths @ matrix.T
+            data = rng.normal(exact, noise * np.sqrt(np.mean(exact**2, axis=1, keepdims=True)))
+            alphas = values[0] ** 2 * np.logspace(1, -22, 70)[:, None]
+            ladders = (data @ left)[:, None] * values / (values**2 + alphas) @ right
+            least = np.linalg.norm(ladders - truths[:, None], axis=2).min(axis=1)
+            given = bench.put(matrix), bench.put(data)
+            found = [to_host(solve(*given, alpha=a).solution) for a in ("quasi-optimal", "gcv")]
+            found.append([to_host(quasi_optimal(bench.put(x)).solution) for x in ladders])
+            for own, solutions in zip(ratios.values(), found, strict=True):
+                own.extend(np.linalg.norm(solutions - truths, axis=1) / least)
+    print()
+    bench.row("240 small problems: error over the least", "Median", "Over 2×", "Worst")
+    bench.row(*["---"] * 4)
+    for name, own in ratios.items():
+        bench.row(name, f"{np.median(own):.2f}", sum(np.greater(own, 2)), f"{max(own):.3g}")
 
 
 def _blurred(scene, psf, mode, noise, rng):

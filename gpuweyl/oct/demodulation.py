@@ -144,16 +144,17 @@ def _from_carrier(place: Place, image: Array, carrier: Any, bandwidth: float) ->
     lighting = planes.gaussian_response(place, shape, 0.8 / gap)
     lighting *= 2 - lighting  # flatter at the top, so that it follows curved lighting
     ones = xp.ones_like(image)
-    lit, covered = (planes.filtered(place, ones, response) for response in (lighting, sideband))
+    light_gain, band_gain = (1 / planes.filtered(place, ones, x) for x in (lighting, sideband))
     back = xp.conj(wave)
 
     # At the borders the background and both sidebands leak into each other. Each pass takes the
     # estimates of the others out before it filters.
     signal = xp.zeros_like(wave)
     for _ in range(_PASSES):
-        background = planes.filtered(place, image - 2 * xp.real(signal), lighting) / lit
-        rest = (image - background - xp.conj(signal)) * back
-        field = planes.filtered(place, rest, sideband) / covered
+        background = planes.filtered(place, image - 2 * xp.real(signal), lighting) * light_gain
+        rest = image - background - xp.conj(signal)
+        rest *= back
+        field = planes.filtered(place, rest, sideband) * band_gain
         signal = field * wave
     phase = place.cast(xp.atan2(xp.imag(field), xp.real(field)), dtype)
     return phase, 2 * scale * xp.abs(field), offset + scale * background, place.upload(carrier)
@@ -162,9 +163,9 @@ def _from_carrier(place: Place, image: Array, carrier: Any, bandwidth: float) ->
 def _find_carrier(place: Place, image: Array) -> Array:
     """The centre of the sideband. Its peak may lie at its rim, so it serves only as a start."""
     xp, power = place.xp, planes.fringe_power(place, image)
-    peak = np.unravel_index(int(xp.argmax(power)), image.shape)
-    carrier = np.array([np.fft.fftfreq(n)[at] for n, at in zip(image.shape, peak, strict=True)])
-    down, along = planes.frequencies(place, image.shape)
+    peak = np.unravel_index(int(xp.argmax(power)), power.shape)
+    carrier = np.array([np.fft.fftfreq(n)[at] for n, at in zip(power.shape, peak, strict=True)])
+    down, along = planes.frequencies(place, power.shape)
     for _ in range(_PASSES):
         radius = min(0.8 * math.hypot(*carrier), math.hypot(*_to_alias(carrier)) / 2)
         dy, dx = (

@@ -86,7 +86,9 @@ def _correlated(place: Place, images: Array, down: Array, along: Array) -> Array
         length = images.shape[-2] - len(taps) + 1
         size = min(length, _BLOCK if place.target == "cpu" else 16 * _BLOCK)
         lags = np.arange(size + len(taps) - 1)[:, None] - np.arange(size)
-        band = place.upload(np.r_[0, taps, 0].take(lags + 1, mode="clip"), np.float32)
+        band = place.upload(
+            np.concatenate([[0], taps, [0]]).take(lags + 1, mode="clip"), np.float32
+        )
         out = place.empty((*images.shape[:-2], images.shape[-1], length), np.float32)
         for start in range(0, length, size):
             start = min(start, length - size)
@@ -97,6 +99,6 @@ def _correlated(place: Place, images: Array, down: Array, along: Array) -> Array
 
 def _typical_sigma(place: Place, image: Array) -> float:
     xp, power = place.xp, planes.fringe_power(place, image)
-    down, along = planes.frequencies(place, image.shape)
+    down, along = planes.frequencies(place, power.shape)
     square = float(xp.sum(power * (down**2 + along**2)) / (xp.sum(power) + planes.TINY))
     return max(_LEAST_SIGMA, min(1 / math.sqrt(9 * square + planes.TINY), min(image.shape) / 16))

@@ -34,15 +34,16 @@ def frequencies(place: Place, shape: Shape) -> tuple[Array, Array]:
 
 
 def fringe_power(place: Place, image: Array) -> Array:
-    """The power spectrum of a standardised image, without its lighting and its noise."""
+    """The power spectrum of a padded, standardised image, without its lighting and its noise."""
     xp, (height, width) = place.xp, image.shape
     rows, columns = (place.upload(np.hanning(n + 2)[1:-1], np.float32) for n in image.shape)
     window = rows[:, None] * columns
     image = (image - xp.sum(image * window) / xp.sum(window)) * window
-    power = xp.abs(fft_module(place).fftn(place.cast(image, np.complex64))) ** 2
+    image, shape = place.cast(image, np.complex64), padded_shape(image.shape, 0)
+    power = xp.abs(fft_module(place).fftn(image, s=shape, axes=(0, 1))) ** 2
     ranked = xp.sort(place.reshape(power[::3, ::3], (-1,)), stable=False)
     power = xp.clip(power - 20 * ranked[ranked.shape[0] // 2], min=0.0)
-    down, along = frequencies(place, image.shape)
+    down, along = frequencies(place, shape)
     fast = ((down * height) ** 2 + (along * width) ** 2) / _SLOWEST**2
     fast = (fast * fast) ** 2
     return power * (fast / (1 + fast))

@@ -25,6 +25,13 @@ def test_shifted_frames(backend, shifts):
     np.testing.assert_allclose(backend.get(result.background)[1] - 1e9, LIGHT, atol=1e-5)
 
 
+def test_pieces_change_nothing(backend, spare_memory):
+    frames = backend.put(np.random.default_rng(0).integers(0, 256, (3, 4, 9, 11), np.uint8))
+    whole = backend.get(oct.demodulate(frames).amplitude)
+    spare_memory(8000)
+    np.testing.assert_allclose(backend.get(oct.demodulate(frames).amplitude), whole, atol=1e-4)
+
+
 @pytest.mark.parametrize("carrier", [(0, 0.15), (-0.11, 0.07), (0.38, 0.02)])
 def test_a_known_carrier(backend, carrier):
     result = oct.demodulate(backend.put(with_carrier(carrier) + 1e9), carrier=carrier)

@@ -62,15 +62,15 @@ def test_dtypes_and_offsets(dtype, offset):
     np.testing.assert_allclose(scans, oct.reconstruct(counts), atol=1e-3)
 
 
-def test_pieces_and_threads_change_nothing(threads):
+def test_pieces_and_threads_change_nothing(threads, spare_memory):
     counts = np.random.default_rng(0).random((N, 1100)).T
     threads(1)
     scans = oct.reconstruct(counts, wavelengths=CALIBRATION)
     threads(3)
     np.testing.assert_array_equal(oct.reconstruct(counts, wavelengths=CALIBRATION), scans)
-    np.testing.assert_allclose(
-        oct.reconstruct(counts[-1], wavelengths=CALIBRATION), scans[-1], 0, 1e-6
-    )
+    spare_memory(1)
+    alone = oct.reconstruct(counts[-3:], wavelengths=CALIBRATION)
+    np.testing.assert_allclose(alone, scans[-3:], 0, 1e-6)
 
 
 def test_resampling_and_the_depth_step_are_physical(backend):

@@ -95,6 +95,8 @@ def _best(sizes: Array, steps: Array, overlaps: Array, rounding: float) -> int:
     errors = np.where(formed, steps, 2 * steps) / np.minimum(highest_ahead / steps, _DEEP_VALLEY)
     # Noise comes with the roughest steps, with the last hump, and with every rise.
     noise = formed * steps * (roughness / roughness.max()) ** 4 * (steps / highest_near)
+    lowest = np.minimum.accumulate(np.where(formed, steps, np.inf))
+    noise *= np.minimum(steps / lowest - 0.5, 1)  # steps that stay level may be fine detail
     errors += _NOISE_PER_STEP * pace * (np.cumsum(noise) - noise)
     errors += _NOISE_PER_RISE * np.cumsum(formed * np.maximum(rises, 0))
     # A step along the solution is still undoing bias, and a rough one has more components to share.

@@ -73,6 +73,14 @@ def test_landweber_s_iterations_are_stopped_in_time(name, level):
     assert errors[quasi_optimal(solutions).index] < 2 * errors.min()
 
 
+def test_a_sequence_from_almost_exact_data_is_followed_to_its_end():
+    t = T[::2]
+    matrix, truth = np.exp(-((t[:, None] - t) ** 2) / 0.002), 1.0 * (np.abs(t - 0.4) < 0.2)
+    data = noisy(matrix @ truth, 1e-8)
+    solutions = np.array([tikhonov(matrix, data, alpha) for alpha in np.logspace(2, -20, 60)])
+    np.testing.assert_allclose(quasi_optimal(solutions).solution, truth, atol=1e-4)
+
+
 def test_a_gap_in_the_spectrum_is_no_valley():
     matrix = 1.0 * (np.abs(T[:, None] - T) < 0.1)
     left, values, right = np.linalg.svd(matrix)

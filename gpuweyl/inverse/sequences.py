@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from gpuweyl._backend import memory
 from gpuweyl._backend.arrays import Array, Place, adopt, numpy_dtype, require_finite, to_host
 from gpuweyl._backend.cuda import device_of
 from gpuweyl.inverse.result import Choice
@@ -14,6 +15,7 @@ from gpuweyl.inverse.result import Choice
 _FORMING = 0.4  # of the pace: a first step that is this much of the solution is still building it
 _FASTEST_PACE = 1.5
 _HUMP_WIDTH = 8.0  # in the logarithm of the parameter
+_ENTRY_BYTES, _CACHED_ENTRIES = 32, 4096
 _TINY = 1e-300
 _NOISE_PER_STEP, _NOISE_PER_RISE = 0.3, 0.07
 _GROWTH_WEIGHT = 3.0
@@ -66,15 +68,20 @@ def quasi_optimal(solutions: Iterable[Array]) -> Choice:
 
 def _products(place: Place, arrays: list[Array]) -> Array:
     """Each solution with itself, and the step to it with itself and with its shift by one entry."""
-    products, previous = [], None
+    xp, lines = place.xp, [place.reshape(array, (-1,)) for array in arrays]
+    count, size = len(lines), lines[0].shape[0]
+    run = memory.items_that_fit(place, _ENTRY_BYTES * count)
+    run = min(run, _CACHED_ENTRIES) if place.target == "cpu" else run
+    sums = place.full((3, count), 0, np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
-        for array in arrays:
-            values = place.reshape(place.cast(array, np.float64), (-1,))
-            step = values - (values if previous is None else previous)
-            size = step.shape[0]
-            products += [values @ values, step @ step, step[1:size] @ step[: size - 1]]
-            previous = values
-    return to_host(place.xp.stack(products)).reshape(-1, 3).T
+        for start in range(0, size, run):
+            own, seen = min(run, size - start), slice(start, min(start + run + 1, size))
+            values = xp.stack([place.cast(line[seen], np.float64) for line in lines])
+            steps = values[1:, :] - values[:-1, :]
+            sums[0, :] += xp.vecdot(values[:, :own], values[:, :own])
+            sums[1, 1:] += xp.vecdot(steps[:, :own], steps[:, :own])
+            sums[2, 1:] += xp.vecdot(steps[:, 1:], steps[:, :-1])
+    return to_host(sums)
 
 
 def _best(sizes: Array, steps: Array, overlaps: Array, rounding: float) -> int:

@@ -121,7 +121,7 @@ def test_correlated_noise_does_not_explode():
 @pytest.mark.parametrize("options", [{}, {"alpha": "gcv"}, {"method": "cutoff"}])
 def test_volumes(backend, options):
     rng = np.random.default_rng(0)
-    scene, psf = ndimage.gaussian_filter(rng.normal(size=(26, 31, 34)), 1.2), rng.random((3, 4, 5))
+    scene, psf = ndimage.gaussian_filter(rng.normal(size=(24, 27, 29)), 1.2), rng.random((3, 4, 5))
     volume, truth = blurred(scene, psf / psf.sum(), "crop", 0.001)
     result = deconvolve(backend.put(volume * psf.sum()), backend.put(psf), ndim=3, **options)
     assert error(backend.get(result.solution), truth) < 0.5 * error(volume, truth)

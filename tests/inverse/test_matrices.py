@@ -108,6 +108,16 @@ def test_rounding_at_vanishing_regularisation_is_no_valley(dtype, jitter):
     assert quasi_optimal(np.array([0, 0.8, 1, 1.1, 3, *tail], dtype)[:, None]).index == 2
 
 
+def test_long_solutions_go_in_runs(backend, spare_memory):
+    solutions = np.random.default_rng(0).normal(size=(6, 5, 7)).cumsum(axis=0)
+    whole = quasi_optimal(solutions)
+    spare_memory(1000)
+    choice = quasi_optimal(backend.put(solutions))
+    lengths = np.linalg.norm(np.diff(solutions, axis=0), axis=(1, 2))
+    np.testing.assert_allclose(backend.get(choice.differences), lengths)
+    assert choice.index == whole.index
+
+
 def test_cross_validation_minimises_its_score():
     matrix = MATRICES["blur"][:, ::2]
     data = noisy(matrix @ TRUTH[::2], 0.01)

@@ -1,11 +1,13 @@
 """Distances between rows of pixels that depend only on their histograms.
 
-The array API has no bincount, and CuPy's stalls the host, so counting is done by sorting.
+The array API has no bincount, and CuPy's stalls the host, so only NumPy counts without sorting.
 """
 
 from __future__ import annotations
 
 import math
+
+import numpy as np
 
 from gpuweyl._backend.arrays import Array, place_of
 
@@ -57,8 +59,14 @@ def _count_log_count(codes: Array, bins: int) -> Array:
 def _histogram(codes: Array, bins: int) -> Array:
     place = place_of(codes)
     xp, rows = place.xp, codes.shape[:-1]
-    edges = xp.searchsorted(_sorted_keys(codes, bins), place.arange(math.prod(rows) * bins + 1))
-    return xp.reshape(place.cast(edges[1:] - edges[:-1], "float64"), (*rows, bins))
+    count = math.prod(rows) * bins
+    if place.target == "cpu":
+        counts = np.bincount(
+            (codes + np.arange(0, count, bins).reshape(*rows, 1)).ravel(), None, count
+        )
+    else:
+        counts = xp.diff(xp.searchsorted(_sorted_keys(codes, bins), place.arange(count + 1)))
+    return xp.reshape(place.cast(counts, "float64"), (*rows, bins))
 
 
 def _sorted_keys(codes: Array, bins: int) -> Array:

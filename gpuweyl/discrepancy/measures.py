@@ -21,7 +21,7 @@ from gpuweyl._backend.arrays import (
 from gpuweyl._backend.checks import as_integer, require_choice
 from gpuweyl._backend.cuda import on_input_device
 from gpuweyl.discrepancy import histograms, sweeps
-from gpuweyl.discrepancy.norms import KINDS, norm_of_items
+from gpuweyl.discrepancy.norms import KINDS, norm_of_sums, partial_sums
 from gpuweyl.discrepancy.patterns import as_patterns, blocks
 
 # Each measure, with the one option that it reads.
@@ -99,7 +99,7 @@ def similarity(
             "pass a pattern with a positive value"
         )
 
-    accumulator = np.result_type(first.accumulator, second.accumulator)
+    ndim, accumulator = len(first.spatial), np.result_type(first.accumulator, second.accumulator)
     # Pairs are gathered a block at a time, since broadcasting them all could take any memory.
     partners = [
         xp.reshape(xp.broadcast_to(xp.reshape(place.arange(side.count), side.batch), batch), (-1,))
@@ -108,11 +108,15 @@ def similarity(
     scores = place.empty(math.prod(batch), "float64")
     for pairs in blocks(place, math.prod(batch), first.item_size):
         left, right = (
-            place.cast(xp.take(side.values, items[pairs], axis=0), accumulator)
+            side.values if side.count == 1 else xp.take(side.values, items[pairs], axis=0)
             for side, items in zip((first, second), partners, strict=True)
         )
-        distance = place.cast(norm_of_items(left - right, "corner"), "float64")
-        total = place.cast(xp.sum(left, axis=item_axes), "float64")
+        own = place.cast(partial_sums(left, ndim), accumulator)
+        sums = place.cast(partial_sums(right, ndim), accumulator) - own
+        distance, total = (
+            place.cast(xp.sum(channels, axis=1), "float64")
+            for channels in (norm_of_sums(sums, "corner", ndim), own[(..., *[-1] * ndim)])
+        )
         scores[pairs] = 1 - xp.minimum(distance, total) / total
     return place.export(xp.reshape(scores, batch))
 

@@ -6,9 +6,10 @@ import functools
 import math
 from collections.abc import Iterator
 
-from gpuweyl._backend.arrays import Array, Namespace, Shape, adopt, place_of
+from gpuweyl._backend.arrays import Array, Namespace, Shape, adopt, numpy_dtype, place_of
 from gpuweyl._backend.checks import require_choice
 from gpuweyl._backend.cuda import on_input_device
+from gpuweyl._kernels.sums import launch
 from gpuweyl.discrepancy.patterns import Patterns, as_patterns, blocks
 
 KINDS = ("integral", "corner", "box")
@@ -49,7 +50,14 @@ def integral_image(x: Array, *, ndim: int | None = None, channel_axis: int | Non
     """
     place, (x,) = adopt(x=x)
     xp, patterns = place.xp, _explicit_patterns(x, ndim, channel_axis)
-    sums = partial_sums(place.cast(patterns.values, patterns.accumulator), len(patterns.spatial))
+    values, ndim = patterns.values, len(patterns.spatial)
+    if place.target == "cpu" and ndim <= 3:  # the kernel needs no temporaries
+        sums = partial_sums(values, ndim)
+    else:
+        grid = (size + 1 for size in patterns.spatial)
+        sums = place.empty((*values.shape[:2], *grid), patterns.accumulator)
+        for items in blocks(place, patterns.count, patterns.item_size):
+            sums[items, ...] = partial_sums(values[items, ...], ndim)
     if channel_axis is None:
         return place.export(xp.reshape(sums, (*patterns.batch, *sums.shape[2:])))
     sums = xp.reshape(sums, (*patterns.batch, *sums.shape[1:]))
@@ -105,24 +113,21 @@ def discrepancy_norm(
     require_choice("kind", kind, KINDS)
     place, (x,) = adopt(x=x)
     patterns = _explicit_patterns(x, ndim, channel_axis)
-    norms = place.empty(patterns.count, patterns.accumulator)
+    ndim, norms = len(patterns.spatial), place.empty(patterns.count, patterns.accumulator)
     for items in blocks(place, patterns.count, patterns.item_size):
-        values = place.cast(patterns.values[items, ...], patterns.accumulator)
-        norms[items] = norm_of_items(values, kind)
+        sums = partial_sums(patterns.values[items, ...], ndim)
+        norms[items] = place.xp.sum(norm_of_sums(sums, kind, ndim), axis=1)
     return place.export(place.xp.reshape(norms, patterns.batch))
 
 
-def norm_of_items(values: Array, kind: str) -> Array:
-    """One norm per item of an int64 or float64 array of shape (items, channels, *pixels)."""
-    ndim = values.ndim - 2
-    return place_of(values).xp.sum(norm_of_sums(partial_sums(values, ndim), kind, ndim), axis=1)
-
-
 def partial_sums(x: Array, ndim: int) -> Array:
-    """The integral image, with leading zeros, of the last `ndim` axes of int64 or float64 `x`."""
-    xp = place_of(x).xp
-    for axis in range(x.ndim - ndim, x.ndim):
-        x = xp.cumulative_sum(x, axis=axis, include_initial=True)
+    """The integral image, with leading zeros, of the last `ndim` axes: int64 or float64."""
+    place, axes = place_of(x), range(x.ndim - ndim, x.ndim)
+    dtype = "float64" if numpy_dtype(x).kind == "f" else "int64"
+    if place.target == "cpu":
+        x, axes = launch.integrate(x, min(ndim, 3), dtype), axes[:-3]
+    for axis in axes:
+        x = place.xp.cumulative_sum(place.cast(x, dtype), axis=axis, include_initial=True)
     return x
 
 
@@ -133,8 +138,10 @@ def norm_of_sums(sums: Array, kind: str, ndim: int) -> Array:
     integral image gives that block's norm. Any subset of the grid lines that keeps the first and
     the last gives a lower bound.
     """
-    xp = place_of(sums).xp
-    batch, grid = sums.shape[:-ndim], sums.shape[-ndim:]
+    place = place_of(sums)
+    if place.target == "cpu" and ndim == 2:
+        return launch.measure(sums, kind)
+    xp, batch, grid = place.xp, sums.shape[:-ndim], sums.shape[-ndim:]
     count = math.prod(batch)
     if count > max(grid):
         # Reductions along short rows are slow, so let the batch be the contiguous axis.

@@ -6,6 +6,7 @@ Each takes int64 or float64 of shape (items, channels, *pixels) and the largest 
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, Shape, place_of
+from gpuweyl._backend.fourier import fast_length, fft_module
 from gpuweyl.discrepancy import histograms
 from gpuweyl.discrepancy.norms import norm_of_sums, partial_sums
 from gpuweyl.discrepancy.patterns import blocks
@@ -27,15 +29,21 @@ def discrepancies(values: Array, reach: Shape, kind: str) -> Array:
 
 
 def correlation_distances(values: Array, reach: Shape) -> Array:
-    place = place_of(values)
-    xp, item_axes = place.xp, tuple(range(1, values.ndim))
-    values = place.cast(values, "float64")
-    # Scaled so that the squares neither overflow nor vanish.
-    values = values / _divisor(xp.max(xp.abs(values), axis=item_axes, keepdims=True))
-    axes = (1, *range(3, values.ndim + 1))
-    # 1 - <f, g> / <f, f> equals |f - g|² / (2 <f, f>), which does not cancel.
-    squares = _over_differences(_pad(values, reach), reach, lambda d: xp.sum(d * d, axis=axes))
-    return squares / _divisor(2 * xp.sum(values * values, axis=item_axes))[:, None]
+    place, (values, _) = place_of(values), _near_one(values)
+    xp, fft, axes = place.xp, fft_module(place), tuple(range(2, values.ndim))
+    # Padded so that no shift wraps round, and to at least a pair of samples.
+    lengths = [fast_length(max(n + r, 2)) for n, r in zip(values.shape[2:], reach, strict=True)]
+    spectrum = fft.rfftn(values, s=lengths, axes=axes)
+    power = xp.sum(spectrum * xp.conj(spectrum), axis=1, keepdims=True)
+    products = fft.irfftn(power, s=lengths, axes=axes)
+    shifts = _flat_indices(
+        products, (np.arange(-r, r + 1) % n for r, n in zip(reach, lengths, strict=True))
+    )
+    products = xp.reshape(products, (values.shape[0], -1))
+    energy = products[:, :1]
+    return xp.maximum(energy - xp.take(products, place.upload(shifts), axis=1), 0.0) / _divisor(
+        energy
+    )
 
 
 def lp_distances(values: Array, reach: Shape, p: float) -> Array:
@@ -53,6 +61,10 @@ def lp_distances(values: Array, reach: Shape, p: float) -> Array:
         powers = xp.sum((sizes / _divisor(peak)) ** p, axis=axes)
         return xp.squeeze(peak, axis=axes) * powers ** (1 / p)
 
+    if p == 2:  # no shift's differences are all tiny, so one scale serves every shift
+        values, scale = _near_one(values)
+        squares = _over_differences(_pad(values, reach), reach, lambda d: xp.sum(d * d, axis=axes))
+        return xp.sqrt(squares) * xp.reshape(scale, (-1, 1))
     return _over_differences(_pad(values, reach), reach, norm)
 
 
@@ -67,11 +79,13 @@ def histogram_distances(values: Array, reach: Shape, measure: str, bins: int) ->
     codes = histograms.quantise(_pad(values, reach), bins, len(reach))
     windows = _window_reader(codes, frame)
     starts = _flat_indices(codes, (np.arange(2 * r, -1, -1) for r in reach))
-    count = starts.shape[0]
-    fixed = windows(starts[count // 2 : count // 2 + 1])
+    count, rows = len(starts), (*lead, -1, math.prod(frame))
+    fixed = xp.reshape(windows(starts[count // 2 : count // 2 + 1]), rows)
     result = place.empty((lead[0], count), "float64")
     for run in blocks(place, count, math.prod(lead) * max(math.prod(frame), bins)):
-        result[:, run] = xp.mean(distance(fixed, windows(starts[run]), bins), axis=1)
+        result[:, run] = xp.mean(
+            distance(fixed, xp.reshape(windows(starts[run]), rows), bins), axis=1
+        )
     return result
 
 
@@ -83,12 +97,12 @@ def _over_differences(padded: Array, reach: Shape, norm: Callable[[Array], Array
     window = tuple(size - r for size, r in zip(padded.shape[2:], reach, strict=True))
     windows = _window_reader(padded, window)
     starts = _flat_indices(padded, (r - np.arange(-r, r + 1).clip(0) for r in reach))
-    opposite = xp.flip(starts)
+    opposite = starts[::-1]
     # The opposite shift only swaps pattern and copy, so half of the shifts suffice.
-    count = starts.shape[0] // 2 + 1
+    count = len(starts) // 2 + 1
     half = xp.concat(
         [
-            norm(xp.reshape(windows(opposite[run]) - windows(starts[run]), (*lead, -1, *window)))
+            norm(windows(opposite[run]) - windows(starts[run]))
             for run in blocks(place, count, math.prod(lead) * math.prod(window))
         ],
         axis=1,
@@ -97,22 +111,25 @@ def _over_differences(padded: Array, reach: Shape, norm: Callable[[Array], Array
 
 
 def _window_reader(padded: Array, window: Shape) -> Callable[[Array], Array]:
-    """A function from flat start indices to an array of (items, channels, starts, pixels)."""
-    xp, lead = place_of(padded).xp, padded.shape[:2]
-    flat = xp.reshape(padded, (*lead, -1))
-    pixels = _flat_indices(padded, map(np.arange, window))
+    """A function from flat starts on the host to an array of (items, channels, starts, *window)."""
+    place, lead = place_of(padded), padded.shape[:2]
+    xp, flat = place.xp, place.reshape(padded, (*lead, -1))
+    pixels = functools.cache(lambda: place.upload(_flat_indices(padded, map(np.arange, window))))
 
     def read(starts: Array) -> Array:
-        indices = xp.reshape(starts[:, None] + pixels, (-1,))
-        return xp.reshape(xp.take(flat, indices, axis=2), (*lead, starts.shape[0], -1))
+        if len(starts) == 1:  # large windows come one at a time, and need no copy
+            corner = map(int, np.unravel_index(starts[0], padded.shape[2:]))
+            box = (slice(at, at + size) for at, size in zip(corner, window, strict=True))
+            return padded[(slice(None), slice(None), None, *box)]
+        indices = xp.reshape(place.upload(starts)[:, None] + pixels(), (-1,))
+        return xp.reshape(xp.take(flat, indices, axis=2), (*lead, -1, *window))
 
     return read
 
 
-def _flat_indices(padded: Array, lines: Iterable[Any]) -> Array:
+def _flat_indices(padded: Array, lines: Iterable[Any]) -> np.ndarray[Any, Any]:
     """The flat index into one channel of every combination of per-axis indices."""
-    flat = np.ravel_multi_index(np.ix_(*lines), padded.shape[2:])
-    return place_of(padded).upload(np.ravel(flat), "int64")
+    return np.ravel(np.ravel_multi_index(np.ix_(*lines), padded.shape[2:]))
 
 
 def _pad(array: Array, reach: Shape, *, repeat_edge: bool = False) -> Array:
@@ -125,6 +142,14 @@ def _pad(array: Array, reach: Shape, *, repeat_edge: bool = False) -> Array:
         after = xp.broadcast_to(last, shape) if repeat_edge else before
         array = xp.concat([before, array, after], axis=axis)
     return array
+
+
+def _near_one(values: Array) -> tuple[Array, Array]:
+    """Each item as float64 whose squares neither overflow nor vanish, and its divisor."""
+    place = place_of(values)
+    xp, values = place.xp, place.cast(values, "float64")
+    scale = _divisor(xp.max(xp.abs(values), axis=tuple(range(1, values.ndim)), keepdims=True))
+    return values / scale, scale
 
 
 def _divisor(scale: Array) -> Array:

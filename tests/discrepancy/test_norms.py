@@ -71,6 +71,29 @@ def test_norms_equal_the_oracle(backend, kind, batch, shape):
         assert_allclose(result, oracle.norm(values, kind, ndim=len(shape)), 1e-12, strict=True)
 
 
+@every_kind
+@pytest.mark.parametrize("shape", [(3, 8), (5, 16), (9, 17), (4, 31), (40, 33)])
+def test_rows_of_whole_and_partial_vectors(kind, shape):
+    x = np.random.default_rng(0).integers(-9, 10, (20, *shape))
+    x[::2, :, -1] *= 20
+    for values in x, x / 8:
+        assert_array_equal(
+            discrepancy_norm(values, kind=kind, ndim=2), oracle.norm(values, kind, ndim=2)
+        )
+
+
+def test_little_memory_changes_nothing(backend, spare_memory):
+    x = np.random.default_rng(0).normal(size=(7, 5, 6))
+
+    def results():
+        calls = integral_image, discrepancy_norm
+        return [backend.get(call(backend.put(x), ndim=2)) for call in calls]
+
+    whole = results()
+    spare_memory(4000)
+    np.testing.assert_equal(results(), whole)
+
+
 def test_a_batch_larger_than_one_block(backend):
     x = np.random.default_rng(0).integers(-9, 9, (3000, 5, 6))
     assert_array_equal(norm(backend, x, ndim=2), oracle.norm(x, ndim=2))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from gpuweyl._kernels.discrepancy.job import Described, Form, Job
 from gpuweyl._kernels.discrepancy.matches import FAR, TINY, score_of
 from gpuweyl.discrepancy.engines import Engine, choose_engine
 from gpuweyl.discrepancy.poses import Pose, posed_job
-from gpuweyl.discrepancy.problem import JOB_SIZE, Problem
+from gpuweyl.discrepancy.problem import Problem
 from gpuweyl.discrepancy.suppression import distinct, local_minima
 
 
@@ -40,8 +41,8 @@ class Contest:
     def best(self) -> Rows:
         place, xp, items = self._place, self._xp, self._place.upload(self._slots)
         if len(self._poses) == 1:
-            form, engine = self._engine(0)
-            return self._rows(self._poses[0], engine.best(None), items, form.result)
+            job = posed_job(self._problem, self._job, self._poses[0])
+            return self._rows(self._poses[0], choose_engine(job).best(None), items, job.form.result)
 
         # A quick look at every pose first, so that the wrong ones face the right one's score.
         floor = place.full(self._slots.size, -math.inf, "float64")
@@ -66,7 +67,7 @@ class Contest:
 
     def distinct(self, min_score: float, max_overlap: float, max_matches: int | None) -> list[Rows]:
         """The matches of each pose that has any; always at least one `Rows`."""
-        place, xp, ndim = self._place, self._xp, self._problem.options.ndim
+        place, xp = self._place, self._xp
         candidates, columns = [], []
         for number, pose in enumerate(self._poses):
             form, engine = self._engine(number)
@@ -75,7 +76,7 @@ class Contest:
             candidates.append((flat, distances))
             pairs, *where = np.unravel_index(to_host(flat), (self._slots.size, *form.placements))
             scores = to_host(self._scores(distances, xp.take(engine.norms, place.upload(pairs))))
-            centres = (np.transpose(where) + np.divide(pose.extent, 2))[:, -ndim:]
+            centres = np.transpose(where) + np.divide(pose.extent, 2)
             columns.append(
                 (scores, pairs, centres, np.full_like(pairs, number), np.arange(len(pairs)))
             )
@@ -83,7 +84,7 @@ class Contest:
         scores, *others = map(np.concatenate, zip(*columns, strict=True))
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= min_score)]
         pairs, centres, numbers, own = (column[order] for column in others)
-        sizes = np.array([pose.size[-ndim:] for pose in self._poses])[numbers]
+        sizes = np.array([pose.size for pose in self._poses])[numbers]
         angles = np.array([pose.angle for pose in self._poses])[numbers]
         kept = distinct(pairs, centres, sizes, angles, max_overlap, max_matches)
 
@@ -108,9 +109,13 @@ class Contest:
         job = posed_job(self._problem, self._job, self._poses[number])
         made = job.form, choose_engine(job)
         size = job.partners.size * (math.prod(job.form.image_shape) + 64 * job.form.template_values)
-        if len(self._kept) * size < JOB_SIZE:
+        if not self._kept or len(self._kept) * size < self._room:
             self._kept[number] = made
         return made
+
+    @functools.cached_property
+    def _room(self) -> int:
+        return self._problem.job_size()
 
     def _rows(self, pose: Pose, described: Described, items: Array, dtype: Any) -> Rows:
         place, ndim, (position, subpixel, distance, score) = (

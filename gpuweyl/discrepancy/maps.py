@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gpuweyl._backend.arrays import Array
 from gpuweyl._backend.cuda import on_input_device
+from gpuweyl._kernels.discrepancy.job import Job
 from gpuweyl.discrepancy.engines import choose_engine
 from gpuweyl.discrepancy.options import Cells
 from gpuweyl.discrepancy.problem import pose_problem
@@ -80,9 +81,9 @@ def discrepancy_map(
         ndim=ndim,
         channel_axis=channel_axis,
     )
-    maps, slots = [], []
-    for job, job_slots in problem.jobs():
+
+    def maps(job: Job) -> list[Array]:
         shape = -1, *job.form.placements[-ndim:]
-        maps.append([problem.place.xp.reshape(choose_engine(job).distances(), shape)])
-        slots.append(job_slots)
-    return problem.assemble(maps, slots)[0]
+        return [job.place.reshape(choose_engine(job).distances(), shape)]
+
+    return problem.assemble((maps(job), slots) for job, slots in problem.jobs())[0]

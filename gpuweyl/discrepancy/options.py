@@ -21,6 +21,7 @@ Cells: TypeAlias = int | Sequence[int] | Literal["auto"]
 
 _AUTO_CELLS = 7
 _LEAST_AUTO_CELL = 3
+LARGEST = 1e140  # sums of squares of values, and of their differences, must stay within float64
 
 
 class Options(NamedTuple):
@@ -32,6 +33,7 @@ class Options(NamedTuple):
     cells: Shape | None  # for three axes; None is "auto"
     probe_step: int
     result: np.dtype[Any]
+    largest: float  # of the float pixels whose distances cannot overflow
 
     def geometry(self, shape: Shape, mask: np.ndarray[Any, Any] | None) -> Geometry:
         plain = _geometry(shape, self.cells, self.probe_step)
@@ -76,8 +78,12 @@ def checked_options(
             *(np.result_type(dtype, np.float32) for _, dtype in (image, template))
         )
     kind = "integral" if kind == "box" and ndim == 1 else kind  # the same norm, and faster
+    largest = LARGEST
+    if result == np.float32 and normalize != "contrast":
+        largest = 8e37 / (inner.channels * math.prod(inner.spatial))
+    cells = _cells(cells, ndim)
     return Options(
-        outer, inner, int(ndim), normalize, kind, _cells(cells, ndim), int(probe_step), result
+        outer, inner, int(ndim), normalize, kind, cells, int(probe_step), result, largest
     )
 
 

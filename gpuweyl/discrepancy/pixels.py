@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -18,9 +17,9 @@ from gpuweyl._backend.arrays import (
 )
 from gpuweyl._backend.layout import Layout
 from gpuweyl._kernels.discrepancy.job import extremes
+from gpuweyl.discrepancy.options import LARGEST, Options
 
-# Sums of squares of values, and of their differences, must stay within float64.
-_LARGEST, _LEAST_CONTRAST = 1e140, 1e-140
+_LEAST_CONTRAST = 1 / LARGEST
 
 
 def checked_masks(mask: Array, layout: Layout) -> np.ndarray[Any, Any]:
@@ -52,10 +51,11 @@ def checked_masks(mask: Array, layout: Layout) -> np.ndarray[Any, Any]:
 
 
 def checked_templates(
-    place: Place, layout: Layout, values: Array, masks: np.ndarray[Any, Any] | None, normalize: str
+    place: Place, options: Options, template: Array, masks: np.ndarray[Any, Any] | None
 ) -> Array:
     """The templates, with unused pixels replaced by a used one so that they cannot matter."""
-    xp = place.xp
+    xp, layout, normalize = place.xp, options.template, options.normalize
+    values = layout.arrange(place, template, 3)
     if masks is not None:
         flat = xp.reshape(values, (*values.shape[:2], -1))
         used = masks.reshape(len(masks), 1, -1)
@@ -63,10 +63,10 @@ def checked_templates(
         flat = xp.take_along_axis(flat, xp.broadcast_to(place.upload(source), flat.shape), axis=2)
         values = xp.reshape(flat, values.shape)
     dtype = numpy_dtype(values)
-    if dtype.kind == "f" and not _is_moderate(place, values):
+    if dtype.kind == "f" and not _peak(place, values) < options.largest:
         if masks is not None:
             values = xp.where(place.upload(masks[:, None]), values, 0.0)
-        raise _refusal(place, layout, values)
+        raise _refusal(place, layout, values, options.largest)
     if normalize != "none":
         values = _near_zero(place, values)
     if normalize == "contrast":
@@ -80,6 +80,8 @@ def require_contrast(place: Place, templates: Array, batch: Shape, name: str = "
         varies = xp.abs(templates - first) > _LEAST_CONTRAST
     else:
         varies = templates != first
+    if varies.shape[0] == 1 and xp.count_nonzero(varies):
+        return  # counting is the quickest test, which small calls notice
     varies = xp.any(varies, axis=(1, 2, 3, 4))
     if not xp.all(varies):
         which = f" {first_true(xp.reshape(~varies, batch))}" if batch else ""
@@ -90,31 +92,28 @@ def require_contrast(place: Place, templates: Array, batch: Shape, name: str = "
 
 
 def checked_images(
-    place: Place,
-    layout: Layout,
-    whole: Array,
-    items: slice,
-    masks: np.ndarray[Any, Any] | None,
-    normalize: str,
+    place: Place, options: Options, image: Array, values: Array, masks: np.ndarray[Any, Any] | None
 ) -> tuple[Array, tuple[Array, Array] | None]:
-    """Some of the images, with their extremes if those were needed to check them."""
-    values = whole[items, ...]
-    if numpy_dtype(values).kind != "f":
-        return values if normalize == "none" else _near_zero(place, values), None
-    xp = place.xp
-    low, high = extremes(place, values)
-    if xp.all(xp.maximum(high, -low) < _LARGEST):
+    """Some items of `image`, with their extremes if those were needed to check them."""
+    dtype = numpy_dtype(values)
+    if dtype.kind != "f":
+        return values if options.normalize == "none" else _near_zero(place, values), None
+    if dtype == np.float16:  # NumPy is slow to compare these
+        values = place.cast(values, "float32")
+    xp, (low, high) = place.xp, extremes(place, values)
+    if xp.all(xp.maximum(high, -low) < options.largest):
         return values, (low, high)
     if masks is not None:
         # Under a round mask, say, no placement ever reads the image's corners.
-        reached = place.upload(_reached(np.asarray(masks.any(axis=0)), whole.shape[2:]))
+        reached = place.upload(_reached(np.asarray(masks.any(axis=0)), values.shape[2:]))
         anchor = np.unravel_index(masks.any(axis=0).argmax(), masks.shape[1:])
         spare = values[(slice(None), slice(None), *(slice(i, i + 1) for i in map(int, anchor)))]
         values = xp.where(reached, values, spare)
-        if _is_moderate(place, values):
+        if _peak(place, values) < options.largest:
             return values, None
-        whole = xp.where(reached, whole, 0.0)
-    raise _refusal(place, layout, whole)
+    whole = options.image.arrange(place, image, 3)
+    whole = whole if masks is None else xp.where(reached, whole, 0.0)
+    raise _refusal(place, options.image, whole, options.largest)
 
 
 def _reached(mask: np.ndarray[Any, Any], shape: Shape) -> np.ndarray[Any, Any]:
@@ -127,17 +126,18 @@ def _reached(mask: np.ndarray[Any, Any], shape: Shape) -> np.ndarray[Any, Any]:
     return mask
 
 
-def _is_moderate(place: Place, values: Array) -> bool:
-    return math.fabs(float(place.xp.max(place.xp.abs(values)))) < _LARGEST
+def _peak(place: Place, values: Array) -> float:
+    return float(place.xp.max(place.xp.abs(values)))
 
 
-def _refusal(place: Place, layout: Layout, values: Array) -> ValueError:
-    values = layout.restore(place, values)
+def _refusal(place: Place, layout: Layout, values: Array, largest: float) -> ValueError:
+    values = place.cast(layout.restore(place, values), "float64")
     require_finite(layout.name, values)
-    index = first_true(place.xp.abs(values) >= _LARGEST)
+    index = first_true(place.xp.abs(values) >= largest)
+    remedy = "" if largest == LARGEST else ", or convert it to float64"
     return ValueError(
-        f"{layout.name} has {float(values[index]):.3g} at {index}, too large to square; "
-        f"scale it to below {_LARGEST:g}"
+        f"{layout.name} has {float(values[index]):.3g} at {index}, too large for its distances; "
+        f"scale it to below {largest:.3g}{remedy}"
     )
 
 

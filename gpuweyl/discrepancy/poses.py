@@ -47,7 +47,7 @@ def list_poses(
             f"{len(turns):,} angles and {len(factors):,} scales make over {MOST_POSES:,} "
             "combinations; use larger steps"
         )
-    room, poses = tuple(problem.images.shape[2:]), []
+    room, poses = problem.image_shape[1:], []
     for scale, angle in itertools.product(factors, turns):
         spatial = (max(1, round(min(n * scale, 1e18))) for n in shape[-problem.options.ndim :])
         size = *shape[: -problem.options.ndim], *spatial

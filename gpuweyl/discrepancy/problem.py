@@ -3,51 +3,60 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, adopt, numpy_dtype
+from gpuweyl._backend import memory
+from gpuweyl._backend.arrays import Array, Place, Shape, adopt, numpy_dtype
 from gpuweyl._kernels.discrepancy.job import Form, Job
 from gpuweyl.discrepancy import pixels
 from gpuweyl.discrepancy.options import Cells, Options, Pairing, checked_options, pair_up
 
 JOB_SIZE = 2**26 + 2**23  # pixels or placements at once, unless a single pair has more
+_DEVICE_BYTES = 100  # for each of those: half for the job, and half for the poses that are kept
 
 
 class Problem(NamedTuple):
-    """Images and templates are (items, channels, depth, height, width)."""
-
     place: Place
     options: Options
     pairing: Pairing
-    images: Array  # their values are checked a job at a time
-    templates: Array
+    image: Array  # as it was given; it is arranged and checked a job at a time
+    templates: Array  # (items, channels, depth, height, width)
     masks: np.ndarray[Any, Any] | None  # on the host: one for all templates, or one for each
     posed: bool = False  # whether the templates and their masks will be turned or scaled
+
+    @property
+    def image_shape(self) -> Shape:
+        layout = self.options.image
+        return layout.channels, *(1, 1, *layout.spatial)[-3:]
+
+    def job_size(self) -> int:
+        """Only a GPU holds tables for whole images; a CPU makes them a tile at a time."""
+        if self.place.target != "cuda":
+            return JOB_SIZE
+        return min(JOB_SIZE, memory.items_that_fit(self.place, _DEVICE_BYTES))
 
     def jobs(self) -> Iterator[tuple[Job, np.ndarray[Any, Any]]]:
         """Each job, with the places of its pairs in the flattened batch."""
         place, options, (_, partners, slots), _, _, masks, posed = self
-        count, each = partners.shape
-        pair_size = math.prod(self.images.shape[1:]) + 4 * math.prod(self.templates.shape[1:]) + 512
-        columns = min(each, JOB_SIZE // pair_size or 1)
-        rows = JOB_SIZE // (pair_size * columns) or 1
+        count, each = rows, columns = partners.shape
         own_masks = masks is not None and len(masks) > 1
+        if partners.size > 1:
+            *lines, width = self.image_shape  # a GPU pads short rows
+            pair_size = math.prod(lines) * max(width, 32) + 4 * math.prod(self.templates.shape[1:])
+            pairs = self.job_size() // (pair_size + 512) or 1
+            rows, columns = pairs // each or 1, min(each, pairs)
         if own_masks:  # a job has one mask, and so one template
             columns, rows = 1, rows if (partners == partners[0]).all() else 1
 
-        for top in range(0, count, rows):
-            items = slice(top, min(top + rows, count))
+        items = slice(0, 0)
+        for images in self._images(rows):
+            items = slice(items.stop, items.stop + images.shape[0])
             # A turned or scaled mask reaches other pixels than the given one, so all count.
             images, extremes = pixels.checked_images(
-                place,
-                options.image,
-                self.images,
-                items,
-                None if posed else masks,
-                options.normalize,
+                place, options, self.image, images, None if posed else masks
             )
             for left in range(0, each, columns):
                 block = items, slice(left, left + columns)
@@ -70,15 +79,44 @@ class Problem(NamedTuple):
                 yield Job(place, form, images, templates, chosen, extremes), slots[block].flatten()
 
     def assemble(
-        self, parts: Sequence[Sequence[Array]], slots: Sequence[np.ndarray[Any, Any]]
+        self, parts: Iterable[tuple[Sequence[Array], np.ndarray[Any, Any]]]
     ) -> list[Array]:
         """Join the jobs' arrays, turning their axis of pairs into the batch's axes."""
-        place, batch = self.place, self.pairing.batch
-        arrays = parts[0] if len(parts) == 1 else [*map(place.xp.concat, zip(*parts, strict=True))]
-        if batch and np.any(np.diff(order := np.concatenate(slots)) < 0):
-            places = place.upload(np.argsort(order))
+        place, batch, count = self.place, self.pairing.batch, self.pairing.slots.size
+        arrays: Sequence[Array] = ()
+        order, done = [], 0
+        for part, slots in parts:
+            if len(slots) == count:
+                arrays = part
+            else:
+                arrays = arrays or [
+                    place.empty((count, *a.shape[1:]), numpy_dtype(a)) for a in part
+                ]
+                for array, piece in zip(arrays, part, strict=True):
+                    array[done : done + len(slots), ...] = piece
+            order.append(slots)
+            done += len(slots)
+        if not batch:
+            return [place.export(array[0, ...]) for array in arrays]
+        if np.any(np.diff(slots := np.concatenate(order)) < 0):
+            places = place.upload(np.argsort(slots))
             arrays = [place.xp.take(array, places, axis=0) for array in arrays]
         return [place.export(place.reshape(array, batch + array.shape[1:])) for array in arrays]
+
+    def _images(self, most: int) -> Iterator[Array]:
+        """Runs of at most that many. Merging the batch's axes first could copy all of it."""
+        layout, image = self.options.image, self.image
+        if math.prod(batch := layout.batch) <= most:
+            yield layout.arrange(self.place, image, 3)
+            return
+        if layout.channel_axis is not None:
+            image = self.place.xp.moveaxis(image, layout.channel_axis, len(batch))
+        axis = next(axis for axis in range(len(batch)) if math.prod(batch[axis + 1 :]) <= most)
+        step = most // math.prod(batch[axis + 1 :])
+        for outer in np.ndindex(batch[:axis]):
+            for start in range(0, batch[axis], step):
+                run = image[(*outer, slice(start, min(start + step, batch[axis])), ...)]
+                yield self.place.reshape(run, (-1, *self.image_shape))
 
 
 def pose_problem(
@@ -111,7 +149,5 @@ def pose_problem(
     )
     pairing = pair_up(options.image.batch, options.template.batch)
     masks = None if mask is None else pixels.checked_masks(mask, options.template)
-    templates = options.template.arrange(place, template, 3)
-    templates = pixels.checked_templates(place, options.template, templates, masks, normalize)
-    images = options.image.arrange(place, image, 3)
-    return Problem(place, options, pairing, images, templates, masks, posed=not must_fit)
+    templates = pixels.checked_templates(place, options, template, masks)
+    return Problem(place, options, pairing, image, templates, masks, posed=not must_fit)

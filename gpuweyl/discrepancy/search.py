@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, to_host
-from gpuweyl._backend.checks import as_integer
+from gpuweyl._backend.checks import as_count
 from gpuweyl._backend.cuda import on_input_device
 from gpuweyl.discrepancy.contest import Contest, Rows
 from gpuweyl.discrepancy.match import Match
@@ -82,11 +82,8 @@ def find_template(
         must_fit=angles is None and scales is None,
     )
     poses = list_poses(problem, angles, scales)
-    parts, slots = [], []
-    for job, job_slots in problem.jobs():
-        parts.append(Contest(problem, job, job_slots, poses).best())
-        slots.append(job_slots)
-    return Match(*problem.assemble(parts, slots))
+    parts = ((Contest(problem, job, slots, poses).best(), slots) for job, slots in problem.jobs())
+    return Match(*problem.assemble(parts))
 
 
 @on_input_device
@@ -136,8 +133,8 @@ def find_all(
     """
     _require_between("min_score", min_score, -math.inf, 1)
     _require_between("max_overlap", max_overlap, 0, 1)
-    if max_matches is not None and as_integer("max_matches", max_matches) < 1:
-        raise ValueError(f"max_matches is {max_matches}; pass at least 1, or None for all")
+    if max_matches is not None:
+        as_count("max_matches", max_matches)
     problem = pose_problem(
         image,
         template,

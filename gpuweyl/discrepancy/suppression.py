@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place, Shape
+from gpuweyl._backend.specialise import on_cpu
+from gpuweyl._kernels.discrepancy.cpu_overlaps import keep_distinct
 
 
 def local_minima(
@@ -44,68 +46,18 @@ def distinct(
 ) -> np.ndarray[Any, Any]:
     """Go through boxes, best first, and keep those that overlap no kept one of their item too much.
 
-    Overlap is the intersection over the smaller box. Being sequential, this runs on the host.
+    Centres and sizes have three axes. Overlap is the intersection over the smaller box.
     """
-    reach = float(np.linalg.norm(sizes, axis=1).max(initial=1))
-    # Items lie too far apart along an extra axis to meet.
-    points = np.column_stack([items * (2 * reach + 1), centres])
-    neighbours = _neighbour_finder(points, reach)
-    free, kept = np.ones(len(items), bool), []
-    room = np.full(items.max(initial=0) + 1, len(items) if max_matches is None else max_matches)
-    by_item = np.argsort(items, kind="stable")
-    starts = np.searchsorted(items[by_item], np.arange(len(room) + 1))
-    for index in _indices_while_free(free):
-        kept.append(index)
-        item = items[index]
-        room[item] -= 1
-        if room[item] == 0:
-            free[by_item[starts[item] : starts[item + 1]]] = False
-        elif max_overlap < 1:
-            near = neighbours(index)
-            near = near[free[near]]
-            shared = _overlap(
-                centres[near] - centres[index],
-                sizes[index],
-                angles[index],
-                sizes[near],
-                angles[near],
-            )
-            free[near[shared > max_overlap + 1e-12]] = False  # turning rounds the offsets
-    return np.array(kept, np.int64)
-
-
-def _indices_while_free(free: np.ndarray[Any, Any]) -> Any:
-    index = 0
-    while index < len(free) and free[index := index + int(free[index:].argmax())]:
-        free[index] = False
-        yield index
-
-
-def _neighbour_finder(points: np.ndarray[Any, Any], reach: float) -> Any:
-    if len(points) < 2000:  # importing SciPy takes longer than comparing with all
-        return lambda index: np.flatnonzero(np.abs(points - points[index]).max(axis=1) <= reach)
-    from scipy.spatial import KDTree
-
-    tree = KDTree(points)
-    return lambda index: np.array(tree.query_ball_point(points[index], reach), np.int64)
-
-
-def _overlap(
-    offsets: np.ndarray[Any, Any],
-    size: np.ndarray[Any, Any],
-    angle: float,
-    sizes: np.ndarray[Any, Any],
-    angles: np.ndarray[Any, Any],
-) -> np.ndarray[Any, Any]:
-    """The share of the smaller box that one box has in common with each of the others.
-
-    It is measured along the first box's own axes, and is exact between boxes that are parallel
-    or at right angles. Others count as turned to the nearer of those two.
-    """
-    if size.size == 2:
-        cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-        offsets = offsets @ np.array([[cos, -sin], [sin, cos]])
-        crosswise = np.abs((angles - angle) % 180 - 90) < 45
-        sizes = np.where(crosswise[:, None], sizes[:, ::-1], sizes)
-    common = np.clip((size + sizes) / 2 - np.abs(offsets), 0, np.minimum(size, sizes))
-    return np.asarray(common.prod(axis=1) / np.minimum(size.prod(), sizes.prod(axis=1)))
+    kept = np.ones(len(items), bool)
+    if len(items) > 1:
+        # Boxes that meet are close along the longest axis, and items lie far apart along it.
+        along = centres[:, np.ptp(centres, axis=0).argmax()]
+        reach = float(np.linalg.norm(sizes, axis=1).max())
+        keys = items * (along.max() + 2 * reach) + along
+        order = np.argsort(keys)
+        bands = np.searchsorted(keys[order], [keys - reach, keys + reach])
+        room = np.full(items.max() + 1, min(max_matches or len(items), len(items)))
+        boxes = np.ascontiguousarray(np.column_stack([centres, sizes, angles]))
+        most = max_overlap + 1e-12  # turning rounds the offsets
+        on_cpu(keep_distinct)(items, boxes, order, bands, most, room, kept)
+    return np.flatnonzero(kept)

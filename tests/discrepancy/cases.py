@@ -65,7 +65,8 @@ CASES = {
     "uint8-masked": Case("u1", masked=True, template_dtype="f4"),
     "int64-raw-masked": Case("i8", {"normalize": "none", "cells": 1}, masked=True),
     "float32-volume": Case("f4", {"cells": 2}, ndim=3),
-    "uint8-box": Case("u1", {"kind": "box"}),
+    # "box" searches are guided by the kernels of "corner", so this shares those of a case above.
+    "uint16-colour-box": Case("u2", {"kind": "box", "cells": (2, 4)}, channels=3),
 }
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 

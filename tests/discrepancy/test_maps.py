@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import array_api_strict
 import numpy as np
 import pytest
 import skimage.data
@@ -42,6 +43,36 @@ def test_batches_broadcast_however_they_are_cut(backend, images, templates, job_
     for index in np.ndindex(batch):
         pair = (np.broadcast_to(x, batch + x.shape[-2:])[index] for x in (images, templates))
         assert_map_equal(found[index], expected_map(*pair), 1)
+
+
+@pytest.mark.parametrize("job_size", [4000, 10_000, 30_000])
+def test_a_batch_is_cut_along_any_of_its_axes(backend, job_size, monkeypatch):
+    images = np.random.default_rng(0).integers(0, 256, (2, 3, 1, 4, 20, 37), np.uint8)
+    arguments = backend.put(images), backend.put(TEMPLATES[:1, None])
+    monkeypatch.setattr(problem, "JOB_SIZE", job_size)
+    found = backend.get(gw.discrepancy_map(*arguments, channel_axis=-4))
+    for index in np.ndindex(2, 3, 4):
+        assert_map_equal(found[index], expected_map(images[:, :, 0][index], TEMPLATES[0]), 1)
+
+
+def test_a_batch_whose_axes_do_not_merge_is_not_copied_whole(monkeypatch):
+    images = np.broadcast_to(np.tile(IMAGES, (1, 5, 3)), (40, 3, 100, 111))
+    gw.discrepancy_map(images[0, 0], images[0, 0, 1:, 1:])
+    monkeypatch.setattr(problem, "JOB_SIZE", 400_000)
+    tracemalloc.start()
+    gw.discrepancy_map(images, images[0, 0, 1:, 1:])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < images.size / 2
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_long_rows_are_summed_in_segments(cuda, dtype, monkeypatch):
+    monkeypatch.setattr("gpuweyl._kernels.discrepancy.cuda_engine._LONGEST_SCAN", 40)
+    image, template = np.hstack([*IMAGES]).astype(dtype), IMAGES[1, 3:18, 9:30].astype(dtype)
+    match = gw.find_template(cuda.put(image), cuda.put(template))
+    assert cuda.get(match.position).tolist() == [3, 46]
+    check(cuda, image, template, cells=3)
 
 
 @pytest.mark.parametrize("images", [IMAGES, IMAGES[:2, None]], ids=["pairs", "all"])
@@ -88,7 +119,7 @@ def test_views_lists_and_memory_maps_equal_plain_arrays(tmp_path):
 
 
 def test_inputs_stay_writable_and_unchanged():
-    image, template = IMAGES[0].copy(), TEMPLATES[0].astype(float)
+    image, template = IMAGES[0].astype(float), TEMPLATES[0].astype(float)
     gw.discrepancy_map(image, template)
     assert image.flags.writeable
     assert template.flags.writeable
@@ -174,6 +205,14 @@ def test_no_range_of_floats_cancels(kernel_backend):
     check(kernel_backend, image, image[2:9, 4:11])
 
 
+def test_the_largest_float32_that_is_accepted_does_not_overflow():
+    image = np.full((9, 9), 1.9e36, "f4")
+    found = gw.discrepancy_map(
+        array_api_strict.asarray(image), array_api_strict.asarray(-image[:6, :7]), normalize="none"
+    )
+    np.testing.assert_allclose(np.from_dlpack(found), 2 * 42 * 1.9e36, rtol=1e-6)
+
+
 def test_extreme_integers_stay_exact():
     white, black = np.full((140, 150), 65535, np.uint16), np.zeros((128, 128), np.uint16)
     assert np.all(gw.discrepancy_map(white, black, normalize="none") == 65535 * 128**2)
@@ -251,6 +290,11 @@ def test_masks_as_opencv_users_write_them():
         ({"image": IMAGES[0].astype(complex)}, TypeError, "image has dtype complex128"),
         ({"image": "scene.png"}, TypeError, "read_image"),
         ({"image": IMAGES[0] * 1e200}, ValueError, "too large"),
+        (
+            {"image": np.full((9, 9), 1e37, "f4"), "normalize": "none"},
+            ValueError,
+            r"image has 1e\+37 at \(0, 0\), too large.*convert it to float64",
+        ),
         ({"image": np.ones((20, 20, 3))}, ValueError, "looks like colour.*channel_axis"),
         ({"image": IMAGES[:2], "template": TEMPLATES}, ValueError, "do not broadcast"),
         ({"image": IMAGES[:2], "template": TEMPLATES, "channel_axis": 0}, ValueError, "channels"),

@@ -6,7 +6,7 @@ import skimage.data
 from scipy import ndimage
 
 import gpuweyl as gw
-from gpuweyl.discrepancy import contest
+from gpuweyl.discrepancy import problem
 
 CAT = skimage.data.chelsea()[60:180, 110:230, 1]
 PART = CAT[45:75, 40:80]  # about the centre, where turning and scaling leave it
@@ -35,9 +35,9 @@ def test_each_item_of_a_batch_gets_its_own_pose(backend):
     np.testing.assert_array_equal(backend.get(match.position), [(10, 7), (10, 7)])
 
 
-@pytest.mark.parametrize("job_size", [contest.JOB_SIZE, 0])
+@pytest.mark.parametrize("job_size", [problem.JOB_SIZE, 0])
 def test_the_winner_is_the_best_of_the_poses_searched_alone(job_size, monkeypatch):
-    monkeypatch.setattr(contest, "JOB_SIZE", job_size)
+    monkeypatch.setattr(problem, "JOB_SIZE", job_size)
     image, angles = skimage.data.camera()[100:220, 200:320], [0, 10, 45, 90, 200]
     alone = max((gw.find_template(image, PART, angles=[a]) for a in angles), key=lambda m: m.score)
     together = gw.find_template(image, PART, angles=angles)

@@ -101,6 +101,24 @@ def test_a_flat_image_scores_zero(kernel_backend, dtype):
     np.testing.assert_array_equal(kernel_backend.get(match.subpixel), (0, 0))
 
 
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+@pytest.mark.parametrize("seed", range(4))
+def test_flat_windows_tie_but_hide_no_better_one(dtype, seed):
+    image, template = np.full((70, 90), 9, dtype), CAT[100:122, 100 + seed : 122].astype(dtype)
+    image[30:, :45] = 50
+    image[60:, 70:] = template[:10, :1] // (1 + seed % 2)
+    assert_is_minimum(gw.find_template(image, template), image, template)
+
+
+@pytest.mark.parametrize("options", [{}, {"mask": CAT[:64, :64] > 110}], ids=["plain", "masked"])
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_noise_in_noise_where_the_bounds_are_close_to_the_limit(dtype, options):
+    rng = np.random.default_rng(0)
+    image = rng.integers(0, 256, (90, 110)).astype("u1" if options else dtype)
+    for template in rng.integers(0, 256, (5, 64, 64)).astype(dtype):
+        assert_is_minimum(gw.find_template(image, template, **options), image, template, **options)
+
+
 def test_a_blank_template_scores_one_or_zero():
     blank, image = np.zeros((21, 21), np.uint8), CAT[:60, :60].copy()
     assert gw.find_template(image, blank, normalize="none", cells=1).score == 0
@@ -156,12 +174,15 @@ def test_subpixel_positions(backend):
 
 
 def test_subpixel_positions_in_a_signal_and_a_volume():
-    for shape, shift in ((90,), (0.35,)), ((22, 22, 22), (0.2, -0.3, 0.4)):
-        smooth = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=shape), 2).astype(
-            "f4"
+    for shape, shift, dtype, normalize in (
+        ((90,), (0.35,), "i2", "mean"),
+        ((22, 22, 22), (0.2, -0.3, 0.4), "f4", "contrast"),
+    ):
+        smooth = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 2e4, shape), 2)
+        image, template = ndimage.shift(smooth, shift), smooth[(slice(4, -4),) * len(shape)]
+        match = gw.find_template(
+            image.astype(dtype), template.astype(dtype), normalize=normalize, ndim=len(shape)
         )
-        template = smooth[(slice(4, -4),) * len(shape)]
-        match = gw.find_template(ndimage.shift(smooth, shift), template, ndim=len(shape))
         np.testing.assert_allclose(match.subpixel, np.add(shift, 4), atol=0.02)
 
 
@@ -191,14 +212,20 @@ def test_max_matches_counts_for_each_item():
     )
 
 
-def test_max_matches_does_not_scan_the_batch_for_each_item():
-    class Items(np.ndarray):
-        def __eq__(self, other):
-            raise AssertionError("comparing with every candidate takes quadratic time")
-
-    items = np.array([3, 0, 3, 3, 1, 0, 0]).view(Items)
-    centres, sizes = np.arange(7.0)[:, None] * 9, np.full((7, 1), 5)
-    assert list(suppression.distinct(items, centres, sizes, np.zeros(7), 1, 2)) == [0, 1, 2, 4, 5]
+@pytest.mark.parametrize("max_matches", [None, 2])
+def test_suppression_equals_comparing_every_pair(max_matches):
+    rng = np.random.default_rng(0)
+    items, corners = rng.integers(0, 3, 300), rng.integers(0, (9, 60, 25), (300, 3))
+    sizes, expected = rng.integers(1, 12, (300, 3)), []
+    for i, item in enumerate(items):
+        rivals = [j for j in expected if items[j] == item]
+        ends = np.minimum(corners[rivals] + sizes[rivals], corners[i] + sizes[i])
+        common = (ends - np.maximum(corners[rivals], corners[i])).clip(0).prod(axis=1)
+        smaller = np.minimum(sizes[rivals].prod(axis=1), sizes[i].prod())
+        if len(rivals) != max_matches and np.all(common <= smaller / 4):
+            expected.append(i)
+    kept = suppression.distinct(items, corners + sizes / 2, sizes, np.zeros(300), 0.25, max_matches)
+    assert list(kept) == expected
 
 
 def test_nothing_found_is_an_empty_match(backend):
@@ -229,6 +256,23 @@ def test_launches_and_stalls_do_not_grow_with_the_batch(cuda):
     assert count(9) == (launches, stalls)
     assert len(launches) <= 14
     assert len(stalls) <= 2  # each call checks that its templates are not flat
+
+
+def test_little_device_memory_changes_no_match(cuda, spare_memory):
+    frames = cuda.put(np.stack([noisy(CAMERA[100 + i : 140 + i, 200:250], 3) for i in range(5)]))
+    template = cuda.put(CAMERA[110:131, 205:226])
+
+    def results():
+        with counting() as counts:
+            matches = gw.find_template(frames, template), gw.find_all(frames, template)
+        fields = [x for m in matches for x in (m.subpixel, m.distance, m.item)]
+        return [*map(cuda.get, [*fields, gw.discrepancy_map(frames, template)])], counts.launches
+
+    whole, few = results()
+    spare_memory(900_000)
+    chunked, many = results()
+    np.testing.assert_equal(chunked, whole)
+    assert many.count("prepare") == 3 * few.count("prepare")
 
 
 def test_a_grey_template_in_a_colour_image_is_explained():

@@ -24,10 +24,11 @@ from gpuweyl._kernels.discrepancy.plan import (
     UNIONS_Y,
     middle,
 )
-from gpuweyl._kernels.discrepancy.table_norm import side_norm
+from gpuweyl._kernels.discrepancy.table_norm import first_kept, side_norm
 from gpuweyl._kernels.discrepancy.variant import CENTRED, CHANNELS, SQUARE_UNIONS, TAPS
 from gpuweyl._kernels.discrepancy.windows import any_region_sum, region_sum, window_sum
 from gpuweyl._kernels.portable import (
+    KEEPS_ROWS,
     LANES,
     Buffer,
     Lanes,
@@ -91,14 +92,22 @@ def kept_bound(plan: Buffer, facts: Buffer, kept: Buffer, slot: int) -> Lanes:
 
 
 def quarter_bound(
-    sums: Buffer, at: int, plan: Buffer, facts: Buffer, gain: Lanes, unseen: Lanes, allowed: Lanes
+    sums: Buffer,
+    at: int,
+    plan: Buffer,
+    facts: Buffer,
+    scratch: Buffer,
+    gain: Lanes,
+    unit: Lanes,
+    unseen: Lanes,
+    allowed: Lanes,
 ) -> Lanes:
     """The sum of the cells' norms as 2 × 2 arrays, or once all lanes exceed `allowed`, a part.
 
     `unseen` is the bound from the cells' sums. This is `table_norm` at its coarsest step, spelt
-    out because so small a loop would be mostly overhead.
+    out because so small a loop would be mostly overhead. A CPU keeps each cell's norm for it.
     """
-    bound, zero, row = unseen, fill(float32(0)), plan[ROW]
+    bound, zero, row, kept = unseen, fill(float32(0)), plan[ROW], first_kept(plan)
     for channel in range(CHANNELS):
         corner = at + channel * plan[PLANE]
         whole = float32(int32(window_sum(sums, corner, plan))) * gain
@@ -117,7 +126,11 @@ def quarter_bound(
                 total = (a + b) + (c + d)
                 high, low = max(total, zero), min(total, zero)
                 above = _side(a, b, a + b, a + c, b + d, high, low)
-                bound += max(above, _side(c, d, c + d, a + c, b + d, high, low)) - abs(total)
+                norm = max(above, _side(c, d, c + d, a + c, b + d, high, low))
+                bound += norm - abs(total)
+                if KEEPS_ROWS:
+                    store(scratch, kept, norm * unit)
+                    kept += LANES
                 upper_left, lower_left, fact = upper_right, lower_right, fact + 8
             if all_lanes(bound > allowed):
                 return bound

@@ -7,6 +7,8 @@ from gpuweyl._kernels.discrepancy.pixel_norm import pixel_norm
 from gpuweyl._kernels.discrepancy.plan import (
     CELLS_X,
     CELLS_Y,
+    CELLS_Z,
+    FIRST_CELL,
     FIRST_QUARTER,
     IMAGE_PLANE,
     IMAGE_ROW,
@@ -36,6 +38,7 @@ from gpuweyl._kernels.discrepancy.windows import (
 )
 from gpuweyl._kernels.portable import (
     INFINITY,
+    KEEPS_ROWS,
     Buffer,
     Lanes,
     all_lanes,
@@ -79,7 +82,9 @@ def bracket(
         stage = min(1, plan[LEVELS] - 2) if fine else 0
         zero, never = fill(float32(0)), fill(float32(INFINITY))
         ratio, plane, row = float32(1) / (gain * facts[UNIT]), plan[PLANE], plan[ROW]
-        norm = table_norm(sums, at, plane, row, plan, pattern, scratch, stage, ratio, zero, never)
+        norm = table_norm(
+            sums, at, plane, row, plan, pattern, scratch, stage, ratio, zero, never, False
+        )
         bound = float32(norm) * gain
     else:
         bound = region_bound(sums, at, plan, facts, gain, first_whole, fine)
@@ -118,7 +123,7 @@ def bracket_at(
 
 def widened(limit: float, plan: Buffer, facts: Buffer) -> Any:
     """`limit` plus the rounding errors of a bound that is added up in float32."""
-    rounding = float64(2e-6) + float64(1.2e-7) * float64(2 * plan[FIRST_QUARTER] * CHANNELS)
+    rounding = float64(2e-6) + float64(1.2e-7) * float64(3 * plan[FIRST_QUARTER] * CHANNELS)
     return (limit + float64(ROUNDING) * float64(facts[MASS])) * (float64(1) + rounding)
 
 
@@ -142,9 +147,9 @@ def distance_within(
     hopeful: bool,
 ) -> tuple[Lanes, bool]:
     """The distance where it is `wanted` and at most `limit`, and infinity elsewhere; and whether
-    the middle bounds were in vain.
+    the coarse probes were in vain.
 
-    `hopeful` skips the middle bounds, which only add work where the placement will pass them.
+    `hopeful` skips the coarse probes, which only add work where the placement will pass them.
     """
     beaten, reach = fill(float64(INFINITY)), widened(limit, plan, facts)
     unit_squared, slack, first_total = window_moments(sums, squares, at, plan)
@@ -153,32 +158,56 @@ def distance_within(
     allowed = select(wanted, slack * gain + float32(reach), float32(-1))
     cell_sums = _finite(region_bound(sums, at, plan, facts, gain, first_total * gain, True))
     allowed = select(cell_sums > allowed, float32(-1), allowed)
+    unseen, refining = cell_sums, False
     if not TAPS:
         if not FEW_CELLS:
-            if not hopeful and not all_lanes(allowed < float32(0)):
-                quarters = _finite(quarter_bound(sums, at, plan, facts, gain, cell_sums, allowed))
+            if not all_lanes(allowed < float32(0)):
+                quarters = _finite(
+                    quarter_bound(
+                        sums, at, plan, facts, table_scratch, gain, unit, cell_sums, allowed
+                    )
+                )
                 allowed = select(quarters > allowed, float32(-1), allowed)
+                if KEEPS_ROWS:
+                    unseen, refining = quarters, True
     if all_lanes(allowed < float32(0)):
         return beaten, False
 
     # From here on in table units, with -1 in the lanes that are out.
     ceiling = select(allowed < float32(0), float32(-1), allowed * unit)
-    distance, cell_sums = beaten, _finite(cell_sums * unit)
+    distance, unseen = beaten, _finite(unseen * unit)
     if not TAPS:
         plane, row = plan[PLANE], plan[ROW]
         first_stage = plan[LEVELS] - 1 if hopeful else 0
         for stage in range(first_stage, plan[LEVELS]):
             norm = table_norm(
-                sums, at, plane, row, plan, pattern, table_scratch, stage, ratio, cell_sums, ceiling
+                sums,
+                at,
+                plane,
+                row,
+                plan,
+                pattern,
+                table_scratch,
+                stage,
+                ratio,
+                unseen,
+                ceiling,
+                refining,
             )
             ceiling = select(float32(norm) > ceiling, float32(-1), ceiling)
             if all_lanes(ceiling < float32(0)):
                 return beaten, stage == plan[LEVELS] - 1
             distance = table_distance(norm, unit)
+            if refining:
+                unseen = _finite(float32(norm))
     if not EXACT:
         limits = select(ceiling < float32(0), float64(-1), reach)
+        unseen = max(cell_sums - slack * gain, float32(0))
+        # Where cells are few, their bound was from boxes inside them, which exceed their sums.
+        if plan[FIRST_QUARTER] - plan[FIRST_CELL] > plan[CELLS_Z] * plan[CELLS_Y] * plan[CELLS_X]:
+            unseen = fill(float32(0))
         distance = pixel_distance(
-            image, pixel_at, count, plan, centred, weights, pixel_scratch, limits
+            image, pixel_at, count, plan, centred, weights, pixel_scratch, float64(unseen), limits
         )
     return select((ceiling < float32(0)) | (distance > limit), beaten, distance), True
 
@@ -215,7 +244,7 @@ def distance_anywhere(
             if all_lanes(select(first_lanes(count), distance, float64(0)) < never):
                 return distance
         summed = pixel_distance(
-            image, pixel_at, count, plan, centred, weights, pixel_scratch, never
+            image, pixel_at, count, plan, centred, weights, pixel_scratch, fill(float64(0)), never
         )
         return select(distance < never, distance, summed)
 
@@ -250,10 +279,13 @@ def pixel_distance(
     centred: Buffer,
     weights: Buffer,
     scratch: Buffer,
+    unseen: Lanes,
     limits: Lanes,
 ) -> Lanes:
     plane, slice_, row = plan[IMAGE_PLANE], plan[IMAGE_SLICE], plan[IMAGE_ROW]
-    norm = pixel_norm(image, at, plane, slice_, row, count, plan, centred, weights, scratch, limits)
+    norm = pixel_norm(
+        image, at, plane, slice_, row, count, plan, centred, weights, scratch, unseen, limits
+    )
     return float64(Rounded(norm))
 
 
@@ -272,13 +304,14 @@ def exact_table_distance(
     """The distance with no limit, from an integral image that may be a tile in shared memory."""
     ratio, unit = scaling(unit_squared, scale, facts)
     stage, zero, never = plan[LEVELS] - 1, fill(float32(0)), fill(float32(INFINITY))
-    norm = table_norm(sums, at, plane, row, plan, pattern, scratch, stage, ratio, zero, never)
+    norm = table_norm(
+        sums, at, plane, row, plan, pattern, scratch, stage, ratio, zero, never, False
+    )
     return table_distance(norm, unit)
 
 
 def template_norm(
-    blank_image: Buffer,
-    blank_sums: Buffer,
+    blank: Buffer,
     plan: Buffer,
     facts: Buffer,
     pattern: Buffer,
@@ -287,13 +320,13 @@ def template_norm(
     table_scratch: Buffer,
     pixel_scratch: Buffer,
 ) -> Lanes:
-    """The distance of a window of zeros: one blank row, repeated by strides of 0."""
+    """The distance of a window of zeros: one row of sums or pixels, repeated by strides of 0."""
     if EXACT:
         flat = fill(float32(FLAT**2))
         return exact_table_distance(
-            blank_sums, 0, 0, 0, plan, facts, pattern, table_scratch, flat, float64(1)
+            blank, 0, 0, 0, plan, facts, pattern, table_scratch, flat, float64(1)
         )
     else:
-        never = fill(float64(INFINITY))
-        norm = pixel_norm(blank_image, 0, 0, 0, 0, 1, plan, centred, weights, pixel_scratch, never)
+        zero, never = fill(float64(0)), fill(float64(INFINITY))
+        norm = pixel_norm(blank, 0, 0, 0, 0, 1, plan, centred, weights, pixel_scratch, zero, never)
         return float64(Rounded(norm))

@@ -29,6 +29,13 @@ _LEAST_SHARED = 3  # partners, from which keeping the unions' sums pays
 _PARTNERS_A_TASK = 32  # enough to make a tile's tables cheap for each
 _TABLE_BYTES = 2**30  # of all threads together, unless one alone needs more
 _NO_QUANTISATION = np.zeros((1, 2))
+_TABLES_READ = {
+    cpu_tasks.prepare: slice(2, 5),
+    cpu_tasks.describe: slice(4, 5),
+    cpu_maps.fill_map: slice(5),
+    cpu_maps.fill_within: slice(4),
+    cpu_search.search: slice(None),
+}
 _NOWHERE = np.iinfo(np.int64).max
 
 
@@ -44,7 +51,7 @@ class _Setup(NamedTuple):
     threads: int
     cost: float  # of one placement's distance
     stored: np.dtype[Any]
-    blanks: tuple[Array, Array]
+    blank: Array
 
 
 class CpuEngine:
@@ -60,13 +67,13 @@ class CpuEngine:
         pixels = cpu.read_only(job.templates, np.float64)
         values = pixels.shape[1]
         self._models = (
-            np.empty((count, 2 * variant.CHANNELS * setup.plan[REGION_COUNT]), np.float32),
+            np.empty((count, 2 * variant.CHANNELS * setup.plan.item(REGION_COUNT)), np.float32),
             np.empty((count, values), np.int32 if variant.WHOLE else np.float32),
             np.empty((count, values + 1)),
             kernel_weights(form.geometry),
             np.empty(count),
         )
-        arguments = pixels, setup.blanks, setup.plan, self._models
+        arguments = pixels, setup.blank, setup.plan, self._models
         _run(setup, cpu_tasks.prepare, arguments, count, 15 * values + 16 * setup.cost)
 
     @property
@@ -95,7 +102,9 @@ class CpuEngine:
         if limits is not None:
             np.minimum(incumbents, limits, out=incumbents)
         # Only an estimate of the work: the kernel allows for rounding, and decides for itself.
-        left = np.count_nonzero(bounds.reshape(len(incumbents), -1) <= incumbents[:, None])
+        left = 0
+        if distances.size > 1:  # one task cannot be shared
+            left = int(np.count_nonzero(bounds.reshape(len(incumbents), -1) <= incumbents[:, None]))
         for round_, cost in (cpu_search.SIFT, 20), (cpu_search.FINISH, 20 + setup.cost / 8):
             work = (
                 left * PATCH_ROWS * cpu.LANES * cost + min(left, distances.size) * 16 * setup.cost
@@ -113,7 +122,7 @@ class CpuEngine:
     def _describe(self, pairs: Array, placements: Array, distances: Array) -> Described:
         count, shape = len(pairs), (len(pairs), self._job.form.ndim)
         out = np.empty(shape, np.int64), np.empty(shape), np.empty(count), np.empty(count)
-        arguments = self._scene, self._models, pairs, placements, distances, out
+        arguments = self._scene, self._models[2:], pairs, placements, distances, out
         _run(self._setup, cpu_tasks.describe, arguments, count, 12 * self._models[1].shape[1])
         return Described(*out)
 
@@ -158,18 +167,18 @@ def _run(
 ) -> None:
     """Share `count` tasks, each of that `work`, among threads that bring their own tables."""
     compiled = cpu.compiled(kernel, setup.shared if kernel is cpu_search.search else setup.variant)
+    tables, read = setup.tables.arrays, _TABLES_READ[kernel]
     if count * work < 2 * _LEAST_PIECE:
-        compiled(*arguments, setup.tables.arrays(), 0, count)
+        compiled(*arguments, tables()[read], 0, count)
     else:
         grain = math.ceil(_piece(count * work, setup.threads) / work)
-        tables = setup.tables.arrays
         threads.share(
-            lambda *span: compiled(*arguments, tables(), *span), count, grain, setup.threads
+            lambda *span: compiled(*arguments, tables()[read], *span), count, grain, setup.threads
         )
 
 
 def _piece(total: float, workers: int) -> float:
-    return min(max(total / (4 * workers), _LEAST_PIECE) if workers > 1 else total, _MOST_PIECE)
+    return min(max(total / (4 * workers), _LEAST_PIECE) if workers > 1 else math.inf, _MOST_PIECE)
 
 
 @functools.lru_cache(maxsize=128)
@@ -195,18 +204,17 @@ def _set_up(form: Form, pairs: tuple[int, int], workers: int, dense: bool) -> _S
     shared = group >= _LEAST_SHARED and not geometry.few_cells and not dense
     fields = cpu_search.window_fields(plan, variant.CHANNELS, shared)
     plane, cell = tiling.strides[0] + 2 * cpu.LANES, geometry.largest_cell
+    kept = cell[2] + variant.CHANNELS * math.prod(geometry.cells)
     tables = threads.Workspace(
         (plane * variant.CHANNELS, np.uint32),
         (plane if variant.CONTRAST else 1, variant.Square),
-        (cell[2] * cpu.LANES, np.int32 if variant.WHOLE else np.float32),
+        (kept * cpu.LANES, np.int32 if variant.WHOLE else np.float32),
         (scratch_slots(cell, variant.CHANNELS, variant.VOLUME) * cpu.LANES, np.float64),
         spare,
         ((group, max(tiling.patches, cpu_search.SEEDS)), np.int32),
         ((group, cpu_search.SEEDS), np.float32),
         (cpu_search.BAND * PATCH_ROWS * fields * cpu.LANES, np.float32),
     )
-    blank = geometry.shape[2] + cpu.LANES
-    blanks = np.zeros(blank, form.stored_dtype), np.zeros(blank, np.uint32)
     workers = min(workers, max(1, _TABLE_BYTES // tables.nbytes))
     return _Setup(
         variant,
@@ -218,7 +226,7 @@ def _set_up(form: Form, pairs: tuple[int, int], workers: int, dense: bool) -> _S
         workers,
         cost,
         form.stored_dtype,
-        blanks,
+        np.zeros(geometry.shape[2] + cpu.LANES, np.uint32 if variant.EXACT else form.stored_dtype),
     )
 
 

@@ -39,10 +39,10 @@ from gpuweyl._kernels.portable import (
     float32,
     float64,
     int32,
-    lane,
     load,
     opaque,
     store,
+    store_first,
     uint32,
     unchanging,
 )
@@ -93,7 +93,7 @@ def fill_map(
                                 scale,
                             )
                         index = placement_index(tiling, z0 + z, y0 + y, x0 + x)
-                        _store_first(address(out, pair), index, distance, width - x)
+                        store_first(address(out, pair), index, distance, width - x)
 
 
 def fill_within(
@@ -132,7 +132,7 @@ def fill_within(
                             streak,
                         )
                     index = placement_index(tiling, z0 + z, y0 + y, x0 + x)
-                    _store_first(address(out, pair), index, distance, width - x)
+                    store_first(address(out, pair), index, distance, width - x)
 
 
 def strip_row(width: int, lanes: int) -> int:
@@ -166,11 +166,3 @@ def _from_strip(buffers: Four, at: int, strip: Buffer, x: int, plan: Buffer, mod
     return exact_table_distance(
         strip, x, plane, row, plan, model[0], model[1], scratch, unit_squared, 1.0
     )
-
-
-def _store_first(array: Buffer, at: int, values: Lanes, count: int) -> None:
-    if count >= LANES:
-        store(array, at, values)
-    else:
-        for index in range(count):
-            array[at + index] = lane(values, index)

@@ -41,7 +41,8 @@ from gpuweyl._kernels.discrepancy.plan import (
     pixel_index,
     table_index,
 )
-from gpuweyl._kernels.discrepancy.variant import CHANNELS, SHARED
+from gpuweyl._kernels.discrepancy.variant import CHANNELS, CONTRAST, SHARED, VOLUME
+from gpuweyl._kernels.discrepancy.windows import FLAT, window_moments
 from gpuweyl._kernels.portable import (
     INFINITY,
     LANES,
@@ -113,7 +114,8 @@ def search(
             model = model_of(models, unchanging(scene[2])[pair])
             patches = address(tables[5], pair - first_pair)
             bounds = address(all_bounds, pair * tiles + tile)
-            context = image, plan, tiling, buffers, model, scale, covered
+            norm = models[4][unchanging(scene[2])[pair]]
+            context = image, plan, tiling, buffers, model, scale, covered, norm
             first_row, turns, mood = 0, queued, (0, False)
             if round_ != FINISH:
                 first_row = _tighten(context, box, bounds, patches, queued)
@@ -136,21 +138,28 @@ def _examine(
 ) -> tuple[int, bool]:
     """Take one run of placements through the cascade, and record it if it is the best so far.
 
-    `mood` carries from run to run the cascade's streak, and whether runs have been tying.
+    `mood` carries from run to run the cascade's streak, and whether any run has tied.
     """
-    image, plan, tiling, buffers, model, scale, covered = context
+    image, plan, tiling, buffers, model, scale, covered, norm = context
     _, limits, perfect, best_distances, best_placements, _ = race
     (z, y, x, count), (streak, tying) = run, mood
     held, held_at = best_distances[pair, tile], best_placements[pair, tile]
     index, pixel_at = placement_index(tiling, z, y, x), pixel_index(plan, z, y, x)
     if index > perfect[pair]:
         return mood
+    at = table_index(plan, z - covered[0], y - covered[1], x - covered[2])
     wanted = first_lanes(count)
     if tying and held_at < index:  # in a periodic image, copies of an earlier window cannot win
+        if CONTRAST and held <= norm:  # nor can flat windows, which are all at the template's norm
+            unit_squared, _, _ = window_moments(buffers[0], buffers[1], at, plan)
+            wanted = wanted & (unit_squared != float32(FLAT**2))
+            if all_lanes(select(wanted, 0, 1) == 1):
+                return mood
         held_z, held_y, held_x = unravel(held_at, tiling[1], tiling[2])
-        differs = _differs(image, pixel_at, count, pixel_index(plan, held_z, held_y, held_x), plan)
-        wanted, tying = wanted & differs, not all_lanes(differs)
-    at = table_index(plan, z - covered[0], y - covered[1], x - covered[2])
+        held_pixel = pixel_index(plan, held_z, held_y, held_x)
+        for k in range(count):
+            if _is_copy(image, pixel_at + k, held_pixel, plan):
+                wanted = wanted & (lane_numbers() != k)
     distances, streak = run_cascade(
         image, pixel_at, buffers, at, count, plan, model, scale, limits[pair], wanted, streak
     )
@@ -293,7 +302,7 @@ def _survivors(box: Box, bounds: Buffer, reach: float, patches: Buffer) -> tuple
 
 def _tighten(context: Any, box: Box, bounds: Buffer, patches: Buffer, queued: int) -> int:
     """Raise the queued patches' bounds, move the best to the front, and return its best row."""
-    _, plan, _, (sums, squares, scratch, _), model, scale, covered = context
+    _, plan, _, (sums, squares, scratch, _), model, scale, covered, _ = context
     best_guess, best_turn, best_row = float32(INFINITY), 0, 0
     for turn in range(queued):
         z, top, x, rows, count = _patch_box(box, patches[turn])
@@ -314,21 +323,24 @@ def _tighten(context: Any, box: Box, bounds: Buffer, patches: Buffer, queued: in
 def _patch_box(box: Box, patch: int) -> tuple[int, int, int, int, int]:
     """A patch's first placement (z, y, x), and how many rows and lanes it has."""
     across, down = pieces(box[5], LANES), pieces(box[4], PATCH_ROWS)
-    z, y, x = patch // across // down, patch // across % down * PATCH_ROWS, patch % across * LANES
+    line = patch // across
+    z = line // down if VOLUME else 0
+    y, x = (line - z * down) * PATCH_ROWS, (patch - line * across) * LANES
     return box[0] + z, box[1] + y, box[2] + x, min(PATCH_ROWS, box[4] - y), min(LANES, box[5] - x)
 
 
-def _differs(image: Buffer, at: int, count: int, other: int, plan: Buffer) -> Lanes:
-    """The lanes whose window is not a copy of the one at `other`, and those past `count`."""
-    differs, lines = lane_numbers() >= count, plan[DEPTH] * plan[HEIGHT]
-    for line in range(CHANNELS * lines):
-        start = pixel_index(plan, line % lines // plan[HEIGHT], line % plan[HEIGHT], 0)
-        start += line // lines * plan[IMAGE_PLANE]
-        for x in range(start, start + plan[WIDTH]):
-            differs = differs | (load_first(image, at + x, count) != image[other + x])
-        if all_lanes(differs):
-            break
-    return differs
+def _is_copy(image: Buffer, at: int, other: int, plan: Buffer) -> bool:
+    for channel in range(CHANNELS):
+        for z in range(plan[DEPTH]):
+            for y in range(plan[HEIGHT]):
+                start = channel * plan[IMAGE_PLANE] + pixel_index(plan, z, y, 0)
+                for x in range(0, plan[WIDTH], LANES):
+                    # A last vector that overlaps the one before is faster than a partial one.
+                    i, count = start + max(min(x, plan[WIDTH] - LANES), 0), plan[WIDTH]
+                    here = load_first(image, at + i, count)
+                    if not all_lanes(here == load_first(image, other + i, count)):
+                        return False
+    return True
 
 
 def _first_equal(values: Lanes, value: float) -> int:

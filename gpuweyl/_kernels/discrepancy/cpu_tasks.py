@@ -6,6 +6,7 @@ The arrays come in three tuples:
     models   facts, patterns, centred, weights, norms
     tables   sums, squares, table scratch, pixel scratch, spare; the calling thread's own
 
+A driver is compiled anew for each type of these, so it gets only the tables that it reads.
 A *task* is one tile of one image with a group of that image's partners.
 """
 
@@ -22,17 +23,16 @@ Four = tuple[Buffer, Buffer, Buffer, Buffer]
 
 
 def prepare(
-    pixels: Any, blanks: Any, plan: Any, models: Any, tables: Any, start: int, stop: int
+    pixels: Any, blank: Any, plan: Any, models: Any, tables: Any, start: int, stop: int
 ) -> None:
-    _, _, table_scratch, pixel_scratch = buffers_of(tables)
+    table_scratch, pixel_scratch, work = address(tables[0]), address(tables[1]), address(tables[2])
     for index in range(start, stop):
         facts, pattern = address(models[0], index), address(models[1], index)
         centred, weights = address(models[2], index), address(models[3])
-        template, work = address(pixels, index), address(tables[4])
+        template = address(pixels, index)
         prepare_template(template, weights, unchanging(plan), work, centred, pattern, facts, 0, 1)
         norm = template_norm(
-            address(blanks[0]),
-            address(blanks[1]),
+            address(blank),
             unchanging(plan),
             facts,
             pattern,
@@ -56,7 +56,7 @@ def describe(
     stop: int,
 ) -> None:
     """Describe the best of each row of `placements`; of equals, the first in the image."""
-    images, _, partners, plan, tiling = scene
+    (images, _, partners, plan, tiling), (centred, weights, norms) = scene, models
     positions, subpixels, least, scores = out
     for i in range(start, stop):
         distance, placement = distances[i, 0], placements[i, 0]
@@ -65,16 +65,16 @@ def describe(
                 distance, placement = distances[i, j], placements[i, j]
         image, model = pairs[i] // partners.shape[1], address(partners)[pairs[i]]
         least[i] = min(distance, FAR)
-        scores[i] = score_of(least[i], models[4][model], TINY)
+        scores[i] = score_of(least[i], norms[model], TINY)
         describe_match(
             address(images, image),
             unchanging(plan),
             unchanging(tiling),
-            address(models[2], model),
-            address(models[3], 1),
+            address(centred, model),
+            address(weights, 1),
             placement,
             positions.shape[1],
-            address(tables[4]),
+            address(tables[0]),
             address(positions, i),
             address(subpixels, i),
             0,
@@ -124,7 +124,7 @@ def run_cascade(
     wanted: Lanes,
     streak: int,
 ) -> tuple[Lanes, int]:
-    """`distance_within`, and the count of calls in a row in which the middle bounds were in vain.
+    """`distance_within`, and the count of calls in a row in which the coarse probes were in vain.
 
     After a few such calls they are skipped, though tried again now and then.
     """

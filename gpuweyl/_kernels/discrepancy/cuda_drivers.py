@@ -58,8 +58,7 @@ def prepare(
 
 
 def measure_norms(
-    blank_image: Buffer,
-    blank_sums: Buffer,
+    blank: Buffer,
     plan: Buffer,
     facts: Buffer,
     patterns: Buffer,
@@ -71,7 +70,7 @@ def measure_norms(
     own = scratch[jit.blockIdx.x]
     for i in range(thread_index(), norms.shape[0], int64(jit.gridsize(1))):
         norms[i] = template_norm(
-            blank_image, blank_sums, plan, facts[i], patterns[i], centred[i], weights[0], own, own
+            blank, plan, facts[i], patterns[i], centred[i], weights[0], own, own
         )
 
 

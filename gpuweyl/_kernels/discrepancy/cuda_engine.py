@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpuweyl._backend import cuda
+from gpuweyl._backend import cuda, memory
 from gpuweyl._backend.arrays import Array, contiguous
 from gpuweyl._backend.cuda import BLOCK
 from gpuweyl._kernels.cuda_warps import WARP
@@ -21,6 +21,7 @@ from gpuweyl._kernels.discrepancy.templates import work_size
 
 _SHARED_BYTES = 48 << 10  # what every CUDA device gives a block without being asked
 _SCRATCH_BYTES = 256 << 20
+_LONGEST_SCAN = 8192  # by one warp; longer rows are summed in segments
 _MOST_BLOCKS = 8192  # of a kernel that strides; several for each multiprocessor
 
 
@@ -30,7 +31,9 @@ class CudaEngine:
         self._place, self._xp = place, xp = job.place, job.place.xp
         channels, depth, height, width = job.images.shape[1:]
         # Rows start on a warp's boundary, so that their stores coalesce.
-        self._table_shape = depth + self._variant.VOLUME, height + 1, -(-(width + 1) // WARP) * WARP
+        self._segments = width // _LONGEST_SCAN + 1
+        grain = self._segments * WARP
+        self._table_shape = depth + self._variant.VOLUME, height + 1, (width // grain + 1) * grain
         slices, rows, row = self._table_shape
         if channels * slices * rows * row >= 2**31:
             raise ValueError(
@@ -63,12 +66,11 @@ class CudaEngine:
 
     @functools.cached_property
     def _norms(self) -> Array:
-        place, xp = self._place, self._xp
+        place = self._place
         length, count = self._form.geometry.shape[2] + 1, self._job.templates.shape[0]
-        blank_image = xp.zeros(length, dtype=self._images.dtype, device=place.device)
-        blanks = blank_image, place.full(length, 0, np.uint32)
+        blank = place.full(length, 0, np.uint32 if self._variant.EXACT else self._form.stored_dtype)
         norms = place.empty(count, np.float64)
-        self._stride(drivers.measure_norms, count, (*blanks, self._layout[1], *self._models), norms)
+        self._stride(drivers.measure_norms, count, (blank, self._layout[1], *self._models), norms)
         return norms
 
     def distances(self) -> Array:
@@ -147,11 +149,16 @@ class CudaEngine:
         squares = place.empty(
             (count, slices * rows * row if variant.CONTRAST else 1), variant.Square
         )
-        arguments = self._images, self._quantisation, self._layout[1], sums, squares, slices, rows
-        self._launch(cuda_tables.sum_rows, _blocks(count * slices * rows * WARP), *arguments)
+        xp, segments = self._xp, self._segments
+        arguments = self._images, self._quantisation, self._layout[1], sums, squares
+        blocks = _blocks(count * slices * rows * segments * WARP)
+        self._launch(cuda_tables.sum_rows, blocks, *arguments, slices, rows, segments)
         for table in (sums, squares) if variant.CONTRAST else (sums,):
+            if segments > 1:
+                parts = xp.reshape(table, (-1, segments, row // segments), copy=False)
+                parts[:, 1:, :] += xp.cumulative_sum(parts[:, :-1, -1:], axis=1, dtype=table.dtype)
             for shape in [(-1, rows, row), (-1, slices, rows * row)][: 1 + variant.VOLUME]:
-                lines = self._xp.reshape(table, shape, copy=False)
+                lines = xp.reshape(table, shape, copy=False)
                 self._launch(cuda_tables.sum_middle_axis, _blocks(lines.shape[0] * shape[2]), lines)
         return sums, squares
 
@@ -191,7 +198,10 @@ class CudaEngine:
         """Launch a kernel whose blocks stride over `threads`, with scratch amid its arguments."""
         variant, cell = self._variant, self._form.geometry.largest_cell
         size = 1 if variant.EXACT else BLOCK * scratch_slots(cell, variant.CHANNELS, variant.VOLUME)
-        blocks = min(_blocks(threads), _MOST_BLOCKS, max(1, _SCRATCH_BYTES // (8 * size)))
+        blocks = min(_blocks(threads), _MOST_BLOCKS)
+        if not variant.EXACT:
+            room = min(_SCRATCH_BYTES, memory.spare_bytes(self._place) // 4)
+            blocks = min(blocks, max(1, room // (8 * size)))
         self._launch(kernel, blocks, *before, self._place.empty((blocks, size), np.float64), *after)
 
     def _launch(

@@ -15,10 +15,12 @@ def sum_rows(
     squares: Buffer,
     slices: int,
     rows: int,
+    segments: int,
 ) -> None:
-    """One warp for each of the tables' `slices` × `rows` rows, the leading zeros included."""
-    warp = int32(thread_index() // WARP)
-    item, z, y = warp // (slices * rows), warp // rows % slices, warp % rows
+    """A warp for each segment of the tables' `slices` × `rows` rows, the leading zeros included."""
+    warp, length = int32(thread_index() // WARP), plan[ROW] // segments
+    line, left = warp // segments, warp % segments * length
+    item, z, y = line // (slices * rows), line // rows % slices, line % rows
     if item >= images.shape[0]:
         return
     image, width = images[item], plan[IMAGE_ROW]
@@ -36,7 +38,7 @@ def sum_rows(
     plane = plan[IMAGE_PLANE]
     for channel in range(CHANNELS):
         carry, total = uint32(0), Square(0)
-        for start in range(0, plan[ROW], WARP):
+        for start in range(left, left + length, WARP):
             x, level = start + warp_lane(), 0
             present = inside and x > 0 and x <= width
             if present:

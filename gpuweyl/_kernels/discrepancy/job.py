@@ -66,7 +66,7 @@ class Form(NamedTuple):
         low, high = _value_range(self.image_dtype)
         quantised = math.prod(geometry.shape) * (high - low + 2) >= 2**31
         # The squares about the integer nearest to the mean, which is all that is read from them.
-        narrow = values * ((high - low) ** 2 / 4 + 1) < 2**31
+        narrow = values * ((high - low) ** 2 / 4 + 1) < 2**31 or self.normalize != "contrast"
         probed = geometry.probe_step > 1 and not exact
         return Variant(
             CHANNELS=self.image_shape[0],
@@ -84,7 +84,8 @@ class Form(NamedTuple):
             FEW_CELLS=geometry.few_cells and not taps,
             SQUARE_UNIONS=geometry.unions[1:] == (3, 3) or taps or geometry.few_cells,
             PROBED=probed,
-            Square=np.uint32 if narrow or self.normalize != "contrast" else np.uint64,
+            Square=np.uint32 if narrow else np.uint64,
+            Spread=np.int32 if narrow else np.float64,
             Rounded=np.float32 if self.result == np.float32 else np.float64,
             Result=self.result.type,
         )

@@ -62,11 +62,13 @@ def pixel_norm(
     centred: Buffer,
     weights: Buffer,
     scratch: Buffer,
+    unseen: Lanes,
     limit: Lanes,
 ) -> Lanes:
     """The distance of the first `count` lanes, or some value above `limit` if all exceed it.
 
-    `centred` is the template less its means, followed by its unit.
+    `centred` is the template less its means, followed by its unit. `unseen` is the sum of the
+    sizes of the cells' sums, or less.
     """
     depth, height, width = plan[DEPTH], plan[HEIGHT], plan[WIDTH]
     anchor = plan[ANCHOR_Z] * slice_ + plan[ANCHOR_Y] * row + plan[ANCHOR_X]
@@ -94,7 +96,7 @@ def pixel_norm(
     unit = fill(template_unit)
     if CONTRAST:
         unit = select(spread > zero, float_unit(spread, plan[USED]), unit)
-    ratio, ceiling = unit / template_unit, limit * unit
+    ratio, unseen, ceiling = unit / template_unit, unseen * unit, limit * unit
 
     norm, first, mean = zero, zero, zero
     for channel in range(CHANNELS):
@@ -104,7 +106,7 @@ def pixel_norm(
         for k in range(plan[EDGES_Z], plan[EDGES_Z] + plan[CELLS_Z]):
             for i in range(plan[EDGES_Y], plan[EDGES_Y] + plan[CELLS_Y]):
                 for j in range(plan[EDGES_X], plan[EDGES_X] + plan[CELLS_X]):
-                    norm += _cell_norm(
+                    cell_norm, cell_sum = _cell_norm(
                         image,
                         at + channel * plane + plan[k] * slice_ + plan[i] * row + plan[j],
                         slice_,
@@ -123,8 +125,9 @@ def pixel_norm(
                         mean,
                         ratio,
                     )
-                    if all_lanes(norm > ceiling):
-                        return norm / unit
+                    norm, unseen = norm + cell_norm, max(unseen - abs(cell_sum), zero)
+                    if all_lanes(norm + unseen > ceiling):
+                        return (norm + unseen) / unit
     return norm / unit
 
 
@@ -176,10 +179,11 @@ def _cell_norm(
     first: Lanes,
     mean: Lanes,
     ratio: Lanes,
-) -> Lanes:
-    """Integrate the residual once from each left corner; the right corners follow by subtraction.
+) -> tuple[Lanes, Lanes]:
+    """The norm and the sum of one cell's residual.
 
-    The residual is taken a *block* at a time: the pixels between neighbouring probes.
+    It is integrated once from each left corner, and the right corners follow by subtraction. It
+    is taken a *block* at a time: the pixels between neighbouring probes.
     """
     step, passes = 1, 2
     if PROBED:
@@ -191,7 +195,7 @@ def _cell_norm(
     if height == 1 and depth == 1:
         passes = 1
     zero = fill(float64(0))
-    norm = zero
+    norm, partial = zero, zero
     for corner in range(passes):
         left_high, left_low, right_high, right_low = zero, zero, zero, zero
         for k in range(blocks_z):
@@ -230,4 +234,4 @@ def _cell_norm(
                 right_high = max(right_high, partial - low)
                 right_low = min(right_low, partial - high)
         norm = max(norm, side_norm(left_high, left_low, right_high, right_low))
-    return norm
+    return norm, partial

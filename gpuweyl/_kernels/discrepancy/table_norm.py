@@ -5,7 +5,10 @@ P's last column less P, P's last row less P, and both. So the extremes of P and 
 along each row give all four corners' extremes.
 """
 
+from typing import Any
+
 from gpuweyl._kernels.discrepancy.plan import (
+    CELL_WIDTH,
     CELLS_X,
     CELLS_Y,
     EDGES_X,
@@ -54,16 +57,18 @@ def table_norm(
     ratio: Lanes,
     unseen: Lanes,
     ceiling: Lanes,
+    refining: bool,
 ) -> Lanes:
     """The sum of the cells' norms, in table units, with the probe step of `stage`.
 
     `pattern` holds the template's sums from each cell's corner, which `ratio` scales to the
-    window. `unseen` is the sum of the sizes of the cells' sums, or less. Once every lane is sure
-    to exceed `ceiling`, the result is merely some value above it.
+    window. `unseen` is the sum of the sizes of the cells' sums, or less. If `refining`, it is the
+    sum of the cells' bounds that `scratch` keeps, and their norms replace those. Once every lane
+    is sure to exceed `ceiling`, the result is merely some value above it.
     """
     height, width = plan[HEIGHT], plan[WIDTH]
     step_y, step_x = plan[plan[STEPS] + 2 * stage], plan[plan[STEPS] + 2 * stage + 1]
-    norm = fill(_as_sum(0))
+    norm, kept = fill(_as_sum(0)), first_kept(plan)
     level, fraction = fill(int32(0)), fill(float32(0))
     for channel in range(CHANNELS):
         corner = at + channel * plane
@@ -90,10 +95,21 @@ def table_norm(
                     ratio,
                 )
                 norm += cell_norm
-                unseen = max(unseen - abs(float32(cell_sum)), float32(0))
+                seen = abs(float32(cell_sum))
+                if KEEPS_ROWS:
+                    if refining:
+                        seen = float32(load(scratch, kept))
+                        store(scratch, kept, cell_norm)
+                        kept += LANES
+                unseen = max(unseen - seen, float32(0))
                 if all_lanes(float32(norm) + unseen > ceiling):
                     return norm + _as_sum(unseen)
     return norm
+
+
+def first_kept(plan: Buffer) -> Any:
+    """Where a bound for each cell follows one row of a cell's sums in a CPU's `scratch`."""
+    return plan[CELL_WIDTH] * LANES
 
 
 def mean_fraction(rest: Lanes, used: int) -> Lanes:

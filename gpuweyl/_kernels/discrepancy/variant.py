@@ -28,6 +28,7 @@ class Variant(NamedTuple):
     Entry: Any = np.uint32  # the type of the integral image
     Signed: Any = np.int32  # the type of its differences
     Square: Any = np.uint32  # the type of the integral image of squares
+    Spread: Any = np.int32  # on the way to float32, as AVX2 converts no unsigned type directly
     Rounded: Any = np.float32  # the precision of distances
     Result: Any = np.float32  # the dtype of maps
 
@@ -35,4 +36,4 @@ class Variant(NamedTuple):
 # Helpers import these names, and each compiled copy gets its own variant's values.
 CHANNELS, CENTRED, CONTRAST, CORNER, MASKED, VOLUME, QUANTISED, EXACT, ROUGH = Variant()[:9]
 WHOLE, LAZY, REBASED, TAPS, FEW_CELLS, SQUARE_UNIONS, SHARED, PROBED = Variant()[9:17]
-Entry, Signed, Square, Rounded, Result = Variant()[17:]
+Entry, Signed, Square, Spread, Rounded, Result = Variant()[17:]

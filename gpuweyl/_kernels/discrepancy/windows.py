@@ -31,6 +31,7 @@ from gpuweyl._kernels.discrepancy.variant import (
     QUANTISED,
     TAPS,
     VOLUME,
+    Spread,
     Square,
 )
 from gpuweyl._kernels.portable import (
@@ -173,7 +174,7 @@ def window_moments(
         if MASKED:
             if QUANTISED:
                 spread = select(spread == Square(0), _box_varies(sums, squares, at, plan), spread)
-        unit_squared = contrast_unit_squared(float32(spread), rest_squared, used)
+        unit_squared = contrast_unit_squared(float32(Spread(spread)), rest_squared, used)
         unit_squared = select(spread == Square(0), float32(FLAT**2), unit_squared)
 
     per_value = float32(ROUNDING)

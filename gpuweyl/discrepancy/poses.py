@@ -74,14 +74,15 @@ def posed_job(problem: Problem, job: Job, pose: Pose) -> Job:
     coverage: Any = 0.0
     # A shrunken pixel is the mean of samples spread over all that it covers.
     samples = [math.ceil(old / new - 0.1) or 1 for old, new in zip(shape, pose.size, strict=True)]
+    centres = _source_points(shape, pose)
     for offset in itertools.product(*((np.arange(n) + 0.5) / n - 0.5 for n in samples)):
-        for index, weight in _linear_taps(_source_points(shape, pose, offset), shape):
+        points = centres + (np.divide(shape, pose.size) * offset)[:, None]
+        for index, weight in _linear_taps(points, shape):
             weight = weight * used[index]
             total = total + xp.take(flat, place.upload(index), axis=2) * place.upload(weight)
             coverage = coverage + weight
 
-    centres = _source_points(shape, pose, (0, 0, 0))
-    mask = np.all((centres >= -0.5) & (centres <= np.array(shape) - 0.5), axis=1)
+    mask = np.all((centres >= -0.5) & (centres <= np.array(shape)[:, None] - 0.5), axis=0)
     mask &= coverage >= min(math.prod(samples) / 2, coverage[mask].max())
     # Unused pixels repeat a used one, as in any checked template.
     source = np.where(mask, np.arange(mask.size), mask.argmax())
@@ -129,21 +130,26 @@ def _extent(size: Shape, angle: float) -> Shape:
     )
 
 
-def _source_points(shape: Shape, pose: Pose, offset: tuple[float, ...]) -> np.ndarray[Any, Any]:
-    """Where in the template each pixel of the posed box comes from, as (pixels, 3)."""
+def _source_points(shape: Shape, pose: Pose) -> np.ndarray[Any, Any]:
+    """Where in the template each pixel of the posed box comes from, as (3, pixels)."""
     cos, sin = _cos_sin(pose.angle)
-    points = np.indices(pose.extent).reshape(3, -1).T - (np.array(pose.extent) - 1) / 2
-    upright = points @ np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]) + offset
-    source = upright * np.divide(shape, pose.size) + (np.array(shape) - 1) / 2
-    return np.asarray(source.round(_EXACT_ENOUGH))
+    old, new, extent = np.array([shape, pose.size, pose.extent])[..., None]
+    points = np.indices(pose.extent).reshape(3, -1) - (extent - 1) / 2
+    upright = np.array([[1, 0, 0], [0, cos, sin], [0, -sin, cos]]) @ points
+    return np.asarray((upright * (old / new) + (old - 1) / 2).round(_EXACT_ENOUGH))
 
 
-def _linear_taps(points: np.ndarray[Any, Any], shape: Shape) -> Iterable[tuple[Any, Any]]:
+def _linear_taps(points: np.ndarray[Any, Any], shape: Shape) -> list[tuple[Any, Any]]:
     """The flat indices and weights of each corner of linear interpolation."""
-    last = np.array(shape) - 1
-    points = points.clip(0, last)
-    below = points.astype(np.int64)
-    fraction = points - below
-    for corner in itertools.product(*([0, 1] if moves else [0] for moves in fraction.any(axis=0))):
-        index = np.ravel_multi_index(tuple(np.minimum(below + corner, last).T), shape)
-        yield index, np.where(corner, fraction, 1 - fraction).prod(axis=1)
+    taps: list[tuple[Any, Any]] = [(0, 1.0)]
+    for along, size in zip(points, shape, strict=True):
+        inside = along.clip(0, size - 1)
+        below = inside.astype(np.int64)
+        fraction = inside - below
+        ends = [(below, 1 - fraction), (np.minimum(below + 1, size - 1), fraction)]
+        taps = [
+            (index * size + line, weight * share)
+            for index, weight in taps
+            for line, share in ends[: 2 if fraction.any() else 1]
+        ]
+    return taps

@@ -165,11 +165,12 @@ def _less(value: Lanes, amount: Lanes, one: float) -> Lanes:
         return minus_product(value, amount, one)
 
 
-def _advanced(skip: Lanes, gain: Lanes, one: float) -> Lanes:
+def _off_level(found: Lanes, level: Lanes, y: int, x: Lanes) -> Lanes:
+    """Floats multiply the level off, exactly. Adding it up would take a register for each row."""
     if REBASED:
-        return minus_product(skip, gain, -one)
-    else:
-        return skip + gain
+        if CENTRED:
+            found = minus_product(found, float32(level) * float32(y), x)
+    return found
 
 
 def _deferred(skip: Lanes, zero: Lanes) -> tuple[Lanes, Lanes]:
@@ -225,8 +226,10 @@ def _cell_norm(
     left_high, left_low, right_high, right_low = high, low, total - low, total - high
     left_peak, left_dip, right_peak, right_dip = left_high, left_low, right_high, right_low
 
-    # A register tile of rows a and b, which share the loads of the first and last rows.
-    for y_a in range(step_y, height, 2 * step_y):
+    # A register tile of rows a and b, which share the loads of the first and last rows. Centring
+    # both overfills AVX2's registers, so there nothing reads row b and the compiler drops it.
+    paired = LANES != 8 or not CENTRED
+    for y_a in range(step_y, height, 2 * step_y if paired else step_y):
         y_b = min(y_a + step_y, height)
         at_a, at_b = at + y_a * row, at + y_b * row
         origin_a, origin_b = origin + y_a * pitch, origin + y_b * pitch
@@ -245,12 +248,12 @@ def _cell_norm(
         column, slot = fill(float32(0)), 0
         for x in range(step_x, width, step_x):
             if CENTRED:
-                skip_a, skip_b = _advanced(skip_a, gain_a, one), _advanced(skip_b, gain_b, one)
-                skip_z += gain_z
+                if not REBASED:
+                    skip_a, skip_b, skip_z = skip_a + gain_a, skip_b + gain_b, skip_z + gain_z
             column += stride
             top = _top(sums, at + x)
-            found_a = load(sums, at_a + x) - top - skip_a
-            found_b = load(sums, at_b + x) - top - skip_b
+            found_a = _off_level(load(sums, at_a + x) - top - skip_a, level, y_a, column)
+            found_b = _off_level(load(sums, at_b + x) - top - skip_b, level, y_b, column)
             sum_a = _residual(found_a, pattern[origin_a + x], y_a, column, fraction, ratio)
             sum_b = _residual(found_b, pattern[origin_b + x], y_b, column, fraction, ratio)
             if KEEPS_ROWS:
@@ -270,6 +273,9 @@ def _cell_norm(
         high_b, low_b = max(high_b - base_b, end_b), min(low_b - base_b, end_b)
         peak_a, dip_a = max(peak_a - under_a, below_a), min(dip_a - under_a, below_a)
         peak_b, dip_b = max(peak_b - under_b, below_b), min(dip_b - under_b, below_b)
+        if not paired:
+            high_b, low_b, end_b = high_a, low_a, end_a
+            peak_b, dip_b, below_b = peak_a, dip_a, below_a
         left_high = max(left_high, max(high_a, high_b))
         left_low = min(left_low, min(low_a, low_b))
         right_high = max(right_high, max(end_a - low_a, end_b - low_b))

@@ -17,7 +17,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
 from gpuweyl._backend import lanes, primitives
-from gpuweyl._backend.specialise import PLAIN, Specialiser, names_used
+from gpuweyl._backend.specialise import PLAIN, Settings, Specialiser, settings_used
 
 LANES = lanes.COUNT
 
@@ -31,12 +31,11 @@ def compiled(kernel: Callable[..., Any], variant: NamedTuple = PLAIN) -> Any:
 
     It releases the GIL, compiles on first use and is cached on disk.
     """
-    used = names_used(kernel)  # variants that differ in nothing else share their code
-    return _compile(kernel, tuple(item for item in variant._asdict().items() if item[0] in used))
+    return _compile(kernel, settings_used(kernel, variant))
 
 
 @functools.cache
-def _compile(kernel: Callable[..., Any], settings: tuple[tuple[str, Any], ...]) -> Any:
+def _compile(kernel: Callable[..., Any], settings: Settings) -> Any:
     constants = {
         name: primitives.cast_to(value) if isinstance(value, type) else value
         for name, value in settings

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import array_api_compat as compat
 import numpy as np
 
-from gpuweyl._backend.specialise import Specialiser
+from gpuweyl._backend.specialise import Settings, Specialiser, settings_used
 
 BLOCK = 256  # threads in a block, wherever each has slots in a block's scratch
 
@@ -121,6 +121,11 @@ def launch(
 
 @functools.cache
 def _compiled(kernel: Callable[..., None], variant: NamedTuple) -> Any:
+    return _compile(kernel, settings_used(kernel, variant))
+
+
+@functools.cache
+def _compile(kernel: Callable[..., None], settings: Settings) -> Any:
     import cupy
     from cupyx import jit
 
@@ -142,4 +147,4 @@ def _compiled(kernel: Callable[..., None], variant: NamedTuple) -> Any:
         warnings.filterwarnings("ignore", "cupyx.jit.rawkernel is experimental", FutureWarning)
         primitives["scratch_start"] = jit.rawkernel(device=True)(scratch_start)
         specialiser = Specialiser(primitives, jit.rawkernel(device=True))
-        return jit.rawkernel()(specialiser.copy(kernel, variant._asdict()))
+        return jit.rawkernel()(specialiser.copy(kernel, dict(settings)))

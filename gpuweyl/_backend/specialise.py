@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable, Mapping
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+
+Settings: TypeAlias = tuple[tuple[str, Any], ...]
 
 
 class _NoConstants(NamedTuple):
@@ -57,12 +59,18 @@ class Specialiser:
         return replaced
 
 
+def settings_used(kernel: Callable[..., Any], variant: NamedTuple) -> Settings:
+    """The constants that the kernel reads. Variants that differ in no other share their code."""
+    used = _names_used(kernel)
+    return tuple(item for item in variant._asdict().items() if item[0] in used)
+
+
 @functools.cache
-def names_used(function: Any) -> frozenset[str]:
+def _names_used(function: Any) -> frozenset[str]:
     """By the function and all its helpers."""
     names = function.__code__.co_names
     found = (function.__globals__.get(name) for name in names)
-    return frozenset(names).union(*(names_used(f) for f in found if isinstance(f, FunctionType)))
+    return frozenset(names).union(*(_names_used(f) for f in found if isinstance(f, FunctionType)))
 
 
 def _with_globals(function: Any, replaced: dict[str, Any]) -> FunctionType:

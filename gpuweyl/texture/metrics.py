@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from gpuweyl._backend.arrays import Array, Place, adopt, first_true, require_finite
 from gpuweyl._backend.checks import as_positive, require_choice
 from gpuweyl._backend.cuda import on_input_device
@@ -12,6 +14,7 @@ from gpuweyl._kernels.texture.launch import reduce_pairs
 from gpuweyl.discrepancy.norms import norm_of_sums, partial_sums
 from gpuweyl.discrepancy.patterns import blocks
 
+_SAFE = 1e100  # within this factor of 1, sums of squares stay in float64's range
 _POWER = -1  # a reduction that has no kernel
 _REDUCTIONS = {
     "l1": kernel.ABSOLUTE,
@@ -99,15 +102,17 @@ def checked_rows(place: Place, metric: str, **named: Array) -> list[Array]:
 
 def _normalised(place: Place, name: str, rows: Array, metric: str) -> Array:
     xp = place.xp
-    peaks = xp.maximum(xp.max(rows, axis=-1, keepdims=True), -xp.min(rows, axis=-1, keepdims=True))
-    if xp.any(peaks == 0):
-        raise ValueError(
-            f"{name} has a row of zeros at {first_true(peaks == 0)[:-1]}, which {metric!r} cannot "
-            "normalise; drop it, or choose another metric"
-        )
-    rows = rows / peaks
-    sizes = xp.sqrt(xp.vecdot(rows, rows)) if metric == "cosine" else xp.sum(rows, axis=-1)
-    rows /= sizes[..., None]
+    with np.errstate(over="ignore"):
+        sizes = xp.sqrt(xp.vecdot(rows, rows)) if metric == "cosine" else xp.sum(rows, axis=-1)
+    if not xp.all((sizes > 1 / _SAFE) & (sizes < _SAFE)):
+        peaks = xp.max(xp.abs(rows), axis=-1, keepdims=True)
+        if xp.any(peaks == 0):
+            raise ValueError(
+                f"{name} has a row of zeros at {first_true(peaks == 0)[:-1]}, which {metric!r} "
+                "cannot normalise; drop it, or choose another metric"
+            )
+        return _normalised(place, name, rows / peaks, metric)
+    rows = rows / sizes[..., None]
     return xp.sqrt(rows) if metric == "bhattacharyya" else rows
 
 
@@ -116,7 +121,7 @@ def pairwise(place: Place, a: Array, b: Array, metric: str, p: float) -> Array:
     xp, reduction, unit = place.xp, _REDUCTIONS[metric], 1.0
     if metric not in _SCALE_FREE:
         peak = max(max(float(xp.max(rows)), -float(xp.min(rows))) for rows in (a, b))
-        if peak and not 1e-100 < peak < 1e100:  # squares would leave float64's range
+        if peak and not 1 / _SAFE < peak < _SAFE:
             a, b, unit = a / peak, b / peak, peak
     if place.target == "cpu" and reduction != _POWER:
         table = reduce_pairs(reduction, a, b)

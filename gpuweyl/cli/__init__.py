@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from gpuweyl._backend.extras import needing_extra
 from gpuweyl.cli.errors import explain, fail
 
 __all__ = ["main"]
@@ -26,11 +27,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for chatty in ("imagecodecs", "tifffile", "PIL", "matplotlib"):
         logging.getLogger(chatty).setLevel(logging.CRITICAL)
     try:
-        import typer
+        with needing_extra("the command"):
+            import typer
 
-        from gpuweyl.cli.app import app
+            from gpuweyl.cli.app import app
     except ModuleNotFoundError as error:
-        return fail(f"the command needs {error.name}; install the cli extra, gpuweyl[cli]")
+        return fail(explain(error))
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         return int(app(words or ["--help"], prog_name="gpuweyl", standalone_mode=False) or 0)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpuweyl._backend.extras import needing_extra
 from gpuweyl.cli.options import flag, refusal
 from gpuweyl.io.staging import require_replaceable, staged, writing
 
@@ -89,8 +90,8 @@ def _check_access(keyword: str, path: Path, folder: Path) -> None:
 def _check_plot(path: Path) -> None:
     if path.suffix.lower() not in _PLOT_SUFFIXES:
         raise refusal("plot", f"{path} must end in one of {', '.join(_PLOT_SUFFIXES)}")
-    if importlib.util.find_spec("matplotlib") is None:
-        raise ImportError("--plot needs matplotlib; install the cli extra, gpuweyl[cli]")
+    with needing_extra("--plot"):
+        importlib.import_module("matplotlib")
 
 
 def save_plot(figure: Figure, path: Path, force: bool) -> None:

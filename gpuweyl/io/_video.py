@@ -17,10 +17,9 @@ from gpuweyl.io._video_decoder import as_fraction, decode, opened, rate_of
 from gpuweyl.io.frames import Frame, Frames
 from gpuweyl.io.layout import Layout, describe
 from gpuweyl.io.picture import Pixels, upright
-from gpuweyl.io.refusals import CutShort, Refused, Unreadable, explained
+from gpuweyl.io.refusals import BadVideoSize, CutShort, Refused, Unreadable, explained
 
 _MOST_THREADS = 8  # each holds a frame and its references
-_TOO_LARGE = "over the limit for video, about 260,000,000 pixels"
 _ORIENTATIONS = (1, 8, 3, 6)  # EXIF's, for each number of quarter turns counter-clockwise
 _PLANAR = ("yuv", "nv12", "nv21", "nv16", "nv24")
 
@@ -42,7 +41,7 @@ class VideoFrames(Frames):
         except Unreadable:
             if sized:
                 raise
-            raise Refused(f"is damaged, or declares frames {_TOO_LARGE}") from None
+            raise BadVideoSize from None
         depth = max(component.bits for component in first.format.components)
         grey = first.format.name.startswith(("gray", "ya", "mono"))
         self.bits = 8 if depth <= 8 else depth if grey and depth in (10, 12) else 16

@@ -17,7 +17,7 @@ import numpy as np
 from av.container import InputContainer
 
 from gpuweyl.io.frames import USUAL_RATE
-from gpuweyl.io.refusals import CutShort, Refused, TooFew, Unreadable, explained
+from gpuweyl.io.refusals import BadVideoSize, CutShort, Refused, TooFew, Unreadable, explained
 
 Decoded = Generator[av.VideoFrame, None, None]
 
@@ -27,6 +27,7 @@ _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,nut,gif,yuv4mpegpipe
 # has hidden frames, MPEG-4 part 2 has empty packets, and interlaced video may have two to a frame.
 _TIMED_CONTAINERS = ("mov", "matroska")
 _ONE_FRAME_A_PACKET = ("h264", "hevc", "vp9", "av1", "mjpeg", "prores", "ffv1", "rawvideo")
+_Y4M = b"YUV4MPEG2"
 _MOST_REORDERED = 32
 _FRAMES_CHECKED = 8
 
@@ -44,6 +45,9 @@ def opened(path: Path) -> Iterator[InputContainer]:
         try:
             container = av.open(file, "r", container_options={"format_whitelist": _CONTAINERS})
         except (av.FFmpegError, OSError):
+            file.seek(0)
+            if file.read(len(_Y4M)) == _Y4M:  # whose size FFmpeg checks as it opens the file
+                raise BadVideoSize from None
             raise Refused(
                 "is not a TIFF stack, a video or an .npy file, or is cut short before frame 0"
             ) from None

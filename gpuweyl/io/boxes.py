@@ -95,7 +95,7 @@ def read_boxes(
         boxes, ids, names = [], dict[str, str](), []
         groups: dict[str, set[object]] = {"video": set(), "frame": set()}
         while table.next_row():
-            if not _is_chosen(table, frame, video, groups):
+            if not _is_chosen(table, form, frame, video, groups):
                 continue
             boxes.append(_box(table, form))
             label = table.label("id")
@@ -119,6 +119,7 @@ def read_boxes(
 
 def _is_chosen(
     table: Table,
+    form: tuple[str, ...],
     frame: int | None,
     video: str | os.PathLike[str] | None,
     groups: dict[str, set[object]],
@@ -134,7 +135,7 @@ def _is_chosen(
             whole = Path(os.path.abspath(video))
             chosen = any(p.parts[-len(named) :] == named for p in (whole, whole.with_suffix("")))
     if chosen and "frame" in table.header:
-        groups["frame"].add(number := table.count("frame", 0, beside=_form(set(table.header))[0]))
+        groups["frame"].add(number := table.count("frame", 0, beside=form[0]))
         chosen = frame in (None, number)
     for name, value in ("video", video), ("frame", frame):
         if value is None and len(groups[name]) > 1:

@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from gpuweyl._backend.extras import needing_extra
+
 MAX_PIXELS = 1_000_000_000
 MAX_VALUES = 8 * MAX_PIXELS
 
@@ -18,6 +20,12 @@ class Refused(ValueError):
 class TooLarge(Refused):
     def __init__(self, limit: str = f"{MAX_PIXELS:,} pixels") -> None:
         super().__init__(f"declares more than {limit}, which is the limit")
+
+
+class BadVideoSize(Refused):
+    def __init__(self) -> None:
+        limit = "the limit for video, about 260,000,000 pixels"
+        super().__init__(f"is damaged, or declares frames over {limit}")
 
 
 class SeveralPictures(Refused):
@@ -47,16 +55,6 @@ def require_size(height: int, width: int, *others: int) -> None:
         raise TooLarge
     if height * width * math.prod(others) > MAX_VALUES:
         raise TooLarge(f"{MAX_VALUES:,} values in one picture")
-
-
-@contextmanager
-def needing_extra(work: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            f"{work} needs {error.name}; install the cli extra, gpuweyl[cli]", name=error.name
-        ) from None
 
 
 @contextmanager

@@ -51,10 +51,10 @@ class Report:
             raise ValueError(f"the report has all its {index} parts; name more in files")
         record: Record = {"file": str(self._files[index])} | _described(outcome) | {"picture": None}
         if picture is not None:
-            from PIL import Image
-
             record["picture"] = f"{_PICTURES}/{self._pictures[index]}"
             with writing(path := self._folder / record["picture"]):
+                from PIL import Image
+
                 Image.fromarray(picture).save(path, quality=90, subsampling=0)
         self.parts.append(record)
         with writing(self._folder / _CSV):

@@ -13,12 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
+from gpuweyl._backend.extras import needing_extra
 from gpuweyl.io import _folder, _npy
 from gpuweyl.io.frames import Frames
 from gpuweyl.io.images import TIFF_SIGNATURES
 from gpuweyl.io.layout import Shape
 from gpuweyl.io.picture import Pixels
-from gpuweyl.io.refusals import Refused, explained, needing_extra
+from gpuweyl.io.refusals import Refused, explained
 from gpuweyl.io.staging import finishing, staged, writing
 
 _WRITERS = {

@@ -11,8 +11,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import TypeVar
 
+from gpuweyl._backend.extras import needing_extra
 from gpuweyl.io._folder import is_picture
-from gpuweyl.io.refusals import needing_extra
 
 Writer = TypeVar("Writer")
 

@@ -15,7 +15,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from gpuweyl.io.refusals import needing_extra
+from gpuweyl._backend.extras import needing_extra
 from gpuweyl.io.table_cells import GROUPED, PLAIN, is_total, plain_label, to_float, ungrouped
 from gpuweyl.io.table_headers import (
     Schema,
@@ -55,6 +55,11 @@ def open_table(path: str | os.PathLike[str], schema: Schema) -> Iterator[Table]:
         yield Table(file, schema)
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{os.fspath(path)}: {error}") from None
+
+
+def _needs_a_look(cell: str) -> bool:
+    """NumPy keeps the quotes around a cell if a space comes before them."""
+    return is_total(cell) or cell.lstrip().startswith('"')
 
 
 class Table:
@@ -145,6 +150,8 @@ class Table:
         number = float if self._mark_is_decimal or self._delimiter in ", " else np.int64
         start = self._file.tell()
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # of no more rows
+            # Before NumPy 2.3, a fraction would be cut to an integer with only this warning.
+            warnings.simplefilter("error", DeprecationWarning)
             fields = np.loadtxt(
                 self._file.read().translate(_OTHER_MARK).split("\n") if commas else self._file,
                 [("", number if name in numeric else object) for name in self.header],
@@ -156,7 +163,7 @@ class Table:
             )
             texts = [cells for cells in fields if cells.dtype == object]
             finite = all(np.isfinite(cells).all() for cells in fields if cells.dtype != object)
-            if finite and not any(any(map(is_total, cells)) for cells in texts):
+            if finite and not any(any(map(_needs_a_look, cells)) for cells in texts):
                 for cells in texts if commas else ():
                     cells[:] = [cell.translate(_OTHER_MARK) for cell in cells]
                 return list(fields)

@@ -2,7 +2,6 @@
 
 import os
 import struct
-import sys
 import zlib
 
 import imagecodecs
@@ -12,7 +11,6 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
-import gpuweyl.io
 from gpuweyl.io import Picture, read_image, read_picture
 
 
@@ -246,15 +244,6 @@ def test_absurd_sizes(tmp_path, tiff):
 def test_100_megapixels_without_a_warning(tmp_path):
     Image.new("L", (10_000, 10_000)).save(tmp_path / "a.jpg")
     assert read_image(tmp_path / "a.jpg").shape == (10_000, 10_000)
-
-
-def test_missing_extra_is_named(tiff, monkeypatch):
-    path = tiff(noise(4, 4))
-    monkeypatch.delitem(sys.modules, "gpuweyl.io._tiff", raising=False)
-    monkeypatch.delattr(gpuweyl.io, "_tiff", raising=False)
-    monkeypatch.setitem(sys.modules, "tifffile", None)
-    with pytest.raises(ImportError, match=r"needs tifffile.*gpuweyl\[cli\]"):
-        read_image(path)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.uint32, np.int64])

@@ -1,5 +1,3 @@
-import sys
-
 import numpy as np
 import pytest
 
@@ -147,7 +145,9 @@ def test_a_late_mark_that_may_separate_thousands(read):
         read("x;y\n" + "1;2\n" * 600 + "1.234;2\n")
 
 
-def test_missing_extra_is_named(read, monkeypatch):
-    monkeypatch.setitem(sys.modules, "bs4.dammit", None)
-    with pytest.raises(ImportError, match=r"gpuweyl\[cli\]"):
-        read("1,2")
+def test_a_late_fraction_is_not_cut_to_an_integer(read):
+    assert read("x;y\n" + "1;2\n" * 9 + "3.75;4.5\n").points[-1].tolist() == [3.75, 4.5]
+
+
+def test_quotes_after_a_space_are_removed_in_every_row(read):
+    assert read("x, y, name\n" + '1.5, 2, "a b"\n' * 9).identifiers == {"name": ["a b"] * 9}

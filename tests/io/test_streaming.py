@@ -135,3 +135,9 @@ def test_other_stacks_stream_too(tmp_path):
         with pytest.raises(ValueError, match="0 <= start < stop"):
             frames.stream(3, 3)
     assert_starts_exactly(tmp_path / "in.npy", (0, 58))
+
+
+def test_an_oversized_y4m_names_the_limit(tmp_path):
+    (tmp_path / "a.y4m").write_bytes(b"YUV4MPEG2 W40000 H40000 F25:1 C420jpeg\nFRAME\n")
+    with pytest.raises(ValueError, match="over the limit for video"):
+        io.read_frames(tmp_path / "a.y4m")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from gpuweyl._backend.arrays import adopt, to_host
+from gpuweyl._backend.extras import needing_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,12 +24,8 @@ _MOST_SHOWN = 1600  # pixels along one side; Matplotlib needs dozens of bytes fo
 
 
 def new_figure(width: float, height: float) -> Figure:
-    try:
+    with needing_extra("plotting"):
         from matplotlib.figure import Figure
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            f"plotting needs {error.name}; install the cli extra, gpuweyl[cli]", name=error.name
-        ) from None
     return Figure((width, height), dpi=120, facecolor="white")
 
 

@@ -81,6 +81,8 @@ def require_label_format(path: Path, *, picture: bool) -> None:
 
 
 def _as_pixels(labels: Pixels, path: Path) -> Pixels:
+    if not labels.size:
+        raise ValueError(f"{path} cannot hold labels of shape {labels.shape}; end its name in .npy")
     dtype = np.uint16 if path.suffix.lower() == ".png" else np.int32
     pixels = labels.astype(dtype)
     if (pixels != labels).any():

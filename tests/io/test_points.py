@@ -120,6 +120,8 @@ def test_label_images_are_exact(tmp_path):
     io.write_labels(tmp_path / "many.tif", labels)
     assert (io.read_image(tmp_path / "many.tif") == labels).all()
     io.write_labels(tmp_path / "few.png", labels[:200])
+    with pytest.raises(ValueError, match="cannot hold labels of shape"):
+        io.write_labels(tmp_path / "none.png", labels[:0])
     assert (io.read_image(tmp_path / "few.png") == labels[:200]).all()
     for name in "many.png", "many.jpg":
         with pytest.raises(ValueError, match=r"cannot hold .* \.tif"):

@@ -1,9 +1,11 @@
 """Parts to inspect, with the boxes of their defects, and how detections are counted."""
 
+import io
 from typing import NamedTuple
 
 import numpy as np
 import skimage.data
+from PIL import Image
 from scipy import ndimage
 from skimage import draw
 
@@ -33,6 +35,11 @@ def moved(image, rng, most_shift, most_degrees, order=3):
 
 def as_bytes(image):
     return np.rint(image).clip(0, 255).astype(np.uint8)
+
+
+def as_jpeg(image, quality):
+    Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=quality)
+    return np.asarray(Image.open(file))
 
 
 def boards(folder, rng=None):

@@ -2,110 +2,60 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place, Shape, to_host
-from gpuweyl._kernels.comparison.launch import padded_shape
-from gpuweyl._kernels.comparison.pixels import PAD
-from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.launch import Transforms
-from gpuweyl.inspection.pictures import halved, halvings
-from gpuweyl.registration import Registration, fields, pyramids, refinement, verdicts
+from gpuweyl.inspection.features import Features, is_compact
+from gpuweyl.inspection.pictures import halved, halvings, whole_blocks
+from gpuweyl.inspection.warps import Warp
+from gpuweyl.registration import fields, pyramids, refinement, verdicts
 from gpuweyl.registration.aligner import Aligner
+from gpuweyl.registration.blocks import Blocks
 from gpuweyl.registration.references import References, Settings
 
 _SEARCHED, _BENT = 300_000, 1_000_000  # the most pixels for the global and the local step
 _MAX_ANGLE = 10
 _BLOCK, _MOST_BLOCKS = 64, 16  # a block's least side, and the blocks along an axis
 _MOST_STEPS = 8
-_SETTLED = 0.25  # a mean step of the field, in pixels
+_SETTLED = 0.45  # a mean step of the field, in pixels, after which little is left
 _NEAR_ENOUGH = 0.35  # a global step, in pixels of its level
 _LAST_LEVEL = 1  # the field does the rest
 _ITERATIONS = 10
 _TRUST = 0.03  # the field must not follow one edge that has moved
 _LIKE, _SAME = 0.6, 0.9  # shares of the master's energy that an alignment explains
 _CLEARLY_MORE = 1.02
+_EMPTY = 0.02  # of a picture's variance, within its blocks
+_ONE_WAY = 0.03  # of the slopes' energy, along straight edges
+_TRIES = 12  # shifts across them, each way
 
 
-class Warp(NamedTuple):
-    """From the master's pixels to the test image's. The arrays are on the host."""
-
-    matrix: Array
-    field: Array | None
-    shape: Shape
-    moving_shape: Shape
-    distance: float = math.nan
-    ok: bool = True
-
-    def forward(self, points: Array) -> Array:
-        """Of (2, n) rows and columns."""
-        places = self.matrix[:2, :2] @ points + self.matrix[:2, 2:]
-        if self.field is None:
-            return places
-        (rows, columns), cells = self.field.shape[:2], self.field.reshape(-1, 2).T
-        (top, lower), (left, righter) = map(_between, points, self.shape, (rows, columns))
-        first, below, beside = top * columns + left, columns * (rows > 1), int(columns > 1)
-        for at, share in (first, 1 - lower), (first + below, lower):
-            shifts = cells.take(at, axis=1)
-            places += (shifts + (cells.take(at + beside, axis=1) - shifts) * righter) * share
-        return places
-
-    def in_view(self, points: Array, margin: float) -> Array:
-        half = (np.array(self.moving_shape)[:, None] - 1) / 2
-        beyond = np.maximum(
-            *abs(self.matrix[:2, :2] @ points + (self.matrix[:2, 2:] - half)) - half
-        )
-        if self.field is not None:  # it matters only near the border
-            near = np.flatnonzero(abs(beyond + margin) <= 4 * abs(self.field).max())
-            if len(near):
-                beyond[near] = np.maximum(*abs(self.forward(points[:, near]) - half) - half)
-        return beyond <= -margin
-
-    def apply(self, place: Place, planes: Array) -> Array:
-        """The planes on the master's pixels, with the comparison's margins."""
-        shape, matrix, field = padded_shape(self.shape), self.matrix.copy(), self.field
-        matrix[:2, 2] -= matrix[:2, :2].sum(axis=1) * PAD
-        if field is not None:  # its grid is laid over the whole of the output
-            down, across = map(_to_padded, self.shape, shape, field.shape)
-            field = place.upload(
-                np.stack([down @ field[..., axis] @ across.T for axis in (0, 1)], axis=2)[None]
-            )
-        transforms = Transforms(place.upload(matrix[None]), field, False)
-        choices = place.upload([(plane, 0) for plane in range(planes.shape[0])], np.int64)
-        return launch.warp(place, planes, transforms, choices, shape, taps=4)
-
-    def registration(self, place: Place) -> Registration:
-        matrix, ok, distance = (
-            place.export(place.upload(a)) for a in (self.matrix, self.ok, self.distance)
-        )
-        field = None if self.field is None else place.export(place.upload(self.field))
-        return Registration.from_matrices(
-            matrix,
-            self.shape,
-            moving_shape=self.moving_shape,
-            field=field,
-            ok=ok,
-            distance=distance,
-        )
+def _bendable(place: Place, matrices: Array) -> Transforms:
+    """With a field, even one of zeros, the blocks at the border count too."""
+    return Transforms(matrices, place.full((matrices.shape[0], 1, 1, 2), 0, np.float64), False)
 
 
-def _between(places: Array, size: int, count: int) -> tuple[Array, Array]:
-    """The centre of equal blocks before each place, and how far on it is; beyond 0 or 1 outside."""
-    spots = (places + 0.5) * (count / size) - 0.5
-    first = np.maximum(np.minimum(spots, count - 2), 0).astype(np.intp)
-    return first, (spots - first) * (count > 1)
+def _across_edges(place: Place, grey: Array, used: Array | None) -> Array | None:
+    """The direction across the edges if they are all straight and parallel."""
+    times = halvings(grey.shape[1:], 10_000, 16)
+    small = to_host(pyramids.smoothed(halved(place, grey, times)))[0]
+    slopes = np.stack(np.gradient(small))[:, 1:-1, 1:-1]
+    if used is not None:
+        slopes *= whole_blocks(used.shape, used, 2**times)[2:-2, 2:-2]
+    energies, directions = np.linalg.eigh(np.tensordot(slopes, slopes, ((1, 2), (1, 2))))
+    return directions[:, 1] if energies[0] < _ONE_WAY * energies[1] else None
 
 
-@functools.lru_cache(16)
-def _to_padded(size: int, padded: int, count: int) -> Array:
-    """The weights that move a field's grid from the master to its padded shape, along an axis."""
-    first, share = _between((np.arange(count) + 0.5) * padded / count - 0.5 - PAD, size, count)
-    same = np.eye(count + 1, count)
-    return same[first] + (same[first + 1] - same[first]) * share[:, None]
+def _best_shift(master: Array, test: Array, used: Array) -> Array:
+    """At which the used pixels, less their mean, correlate most. All on the host."""
+    shape = np.maximum(master.shape, test.shape)
+    own, theirs = (master - master[used].mean()) * used, test - test.mean()
+    spectra = [np.fft.rfft2(image, tuple(shape)) for image in (own, theirs)]
+    products = np.fft.irfft2(spectra[0].conj() * spectra[1], tuple(shape))
+    return (np.unravel_index(products.argmax(), products.shape) + shape // 2) % shape - shape // 2
 
 
 class _Fit(NamedTuple):
@@ -122,8 +72,12 @@ class Alignment:
     Only if that fits poorly is it searched for.
     """
 
-    def __init__(self, place: Place, planes: Array, used: Array | None, model: str) -> None:
-        self._model = model
+    def __init__(self, place: Place, planes: Array, used: Array | None, features: Features) -> None:
+        """`used` is on the host."""
+        model, self._is_plain = "similarity", features.is_plain
+        if (landmark := features.landmark) is not None:
+            model = "translation" if is_compact(landmark) else model
+            used = landmark if used is None else landmark & used
         self._place, self._shape = place, tuple(planes.shape[1:])
         self._coarse = halvings(self._shape, _SEARCHED, 100)
         self._fine = min(max(halvings(self._shape, _BENT, 100), 1), self._coarse)
@@ -131,8 +85,10 @@ class Alignment:
         self._greys = self._shrunken(planes)
         self._masks: list[Array] = [None, None]
         if used is not None:
-            shares = self._shrunken(place.cast(used, np.float32)[None, ...])
+            shares = self._shrunken(place.upload(used[None], np.uint8))
             self._masks = [to_host(share[0, ...] == 1) for share in shares]
+        self._across = _across_edges(place, self._greys[1], self._masks[1])
+        self._model = model if self._across is None else "rigid"
         self._prepared: tuple[Shape, References, References] | None = None
 
     def find(self, planes: Array) -> Warp:
@@ -142,22 +98,54 @@ class Alignment:
         frames = pyramids.build_frames(place, coarse, searched.steps)
         in_place = self._in_place(moving_shape)
         matrix, fit = self._settle(searched, frames, in_place)
-        # One straight edge pins too little for the steps to settle, but it may be in place.
-        unmoved = fit if fit.ok else self._settle(searched, frames, in_place, _LAST_LEVEL, True)[1]
-        if still := unmoved.clear and not fit.ok:
-            matrix, fit = in_place, unmoved
-        if not fit.clear:
-            found = Aligner(place, searched, coarse, self._settings(1)).align(np.zeros(1, np.intp))
-            if bool(found.ok[0]):
-                other, its = self._settle(searched, frames, found.matrices, _LAST_LEVEL)
-                if not fit.ok or its.explained > _CLEARLY_MORE * fit.explained:
-                    matrix, fit = other, its._replace(ok=True)
+        if not fit.clear and (start := self._search(searched, frames, in_place)) is not None:
+            other, its = self._settle(searched, frames, *start)
+            if not fit.ok or its.explained > _CLEARLY_MORE * fit.explained:
+                matrix, fit = other, its._replace(ok=its.ok or start[1] is not None)
         if not fit.ok:
-            return Warp(np.eye(3), None, self._shape, moving_shape, fit.distance, False)
+            # A plain master may be too faint to align by. What has moved or gone is then a defect.
+            stays = self._is_plain and moving_shape == self._shape
+            return Warp(np.eye(3), None, self._shape, moving_shape, fit.distance, stays)
         to_full = pyramids.to_full_size(np.full(2, 2.0**self._coarse))
         matrix = to_full @ to_host(matrix)[0] @ np.linalg.inv(to_full)
-        field = None if still else self._bend(bent, fine, frames.scalings, matrix)
+        field = self._bend(bent, fine, frames.scalings, matrix)
         return Warp(matrix, field, self._shape, moving_shape, fit.distance)
+
+    def _search(
+        self, references: References, frames: pyramids.Frames, in_place: Array
+    ) -> tuple[Array, int | None] | None:
+        """Where the part seems to be and, if that is beyond chance, the level to refine it from."""
+        place, top = self._place, len(references.steps)
+        if self._model == "translation":  # one small feature, too little for a search to vouch for
+            shift = _best_shift(
+                *(to_host(a)[0] for a in (self._greys[1], frames.levels[0])), self._masks[1]
+            )
+            return place.upload([[[1.0, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1]]]), None
+        if self._across is None:
+            aligner = Aligner(place, references, frames.levels[0], self._settings(1))
+            found = aligner.align(np.zeros(1, np.intp))
+            return (found.matrices, _LAST_LEVEL) if bool(found.ok[0]) else None
+        # Straight edges match wherever they slide along, so only shifts across them are tried.
+        steps = np.linspace(-1, 1, 2 * _TRIES + 1)
+        shifts = np.zeros((len(steps), 3, 3))
+        shifts[:, :2, 2] = np.outer(steps, self._across) * min(references.shape) / 6
+        blocks, choices = self._blocks(references, top), place.full((len(steps), 2), 0, np.int64)
+        tried = in_place + place.upload(shifts)
+        sums = blocks.measure(
+            frames.levels[top], frames.scalings, _bendable(place, tried), choices, 2
+        )
+        fits = refinement.squared_correlation(blocks, sums, choices[:, 1]) * blocks.own.energy
+        best = int(np.argmax(to_host(fits).sum(axis=1) * (1 - abs(steps) / 5)))
+        return tried[best : best + 1, ...], None
+
+    def _blocks(self, references: References, level: int, grid: Shape | None = None) -> Blocks:
+        """No block sees an edge that runs between them, as in a drawn picture; others then may."""
+        xp, blocks = self._place.xp, references.blocks(level, grid)
+        energy, whole = xp.sum(blocks.own.energy), math.prod(references.shape) / 4**level
+        if self._across is None and energy > _EMPTY * whole:
+            return blocks
+        others = references.blocks(level, tuple(max(count - 1, 1) for count in blocks.counts))
+        return others if xp.sum(others.own.energy) > energy else blocks
 
     def _in_place(self, moving_shape: Shape) -> Array:
         """Centre on centre."""
@@ -171,32 +159,25 @@ class Alignment:
         frames: pyramids.Frames,
         matrices: Array,
         start: int | None = None,
-        still: bool = False,
     ) -> tuple[Array, _Fit]:
-        """Refine from the smallest level on, or from `start`. If `still`, only judge."""
+        """Refine from the smallest level on, or from `start`."""
         place, xp, top = self._place, self._place.xp, len(references.steps)
-        # With a field, even one of zeros, the blocks at the border count too.
-        choices, flat = place.upload([(0, 0)], np.int64), place.full((1, 1, 1, 2), 0, np.float64)
+        choices = place.upload([(0, 0)], np.int64)
         for level in range(
             top if start is None else min(start, top), min(_LAST_LEVEL, top) - 1, -1
         ):
-            blocks, memory = references.blocks(level), None
+            blocks, memory = self._blocks(references, level), None
             for _ in range(_MOST_STEPS):
                 sums = blocks.measure(
-                    frames.levels[level],
-                    frames.scalings,
-                    Transforms(matrices, flat, False),
-                    choices,
-                    2,
+                    frames.levels[level], frames.scalings, _bendable(place, matrices), choices, 2
                 )
                 measured = blocks, sums, choices[:, 1]
-                if settled := still:
-                    break
                 matrices, moved, memory = refinement.step(*measured, matrices, self._model, memory)
                 if settled := float(moved[0]) < _NEAR_ENOUGH:
                     break
         explained = float(xp.sum(refinement.squared_correlation(*measured) * blocks.own.energy))
         share = explained / (float(xp.sum(blocks.own.energy * sums.inside)) + 1e-30)
+        settled = settled or (self._across is not None and share > _SAME)
         ok = settled and share > _LIKE and bool(verdicts.correlates(*measured)[0])
         return matrices, _Fit(
             ok, ok and share > _SAME, explained, float(verdicts.distance(*measured)[0])
@@ -204,9 +185,9 @@ class Alignment:
 
     def _bend(self, references: References, grey: Array, scalings: Array, matrix: Array) -> Array:
         place, to_full = self._place, pyramids.to_full_size(np.full(2, 2.0**self._fine))
-        blocks, choices = references.blocks(0, self._grid), place.upload([(0, 0)], np.int64)
+        blocks, choices = self._blocks(references, 0, self._grid), place.upload([(0, 0)], np.int64)
         matrices = place.upload((np.linalg.inv(to_full) @ matrix @ to_full)[None])
-        field = place.full((1, *self._grid, 2), 0, np.float64)
+        field = place.full((1, *blocks.counts, 2), 0, np.float64)
         for _ in range(_MOST_STEPS):
             sums = blocks.measure(grey, scalings, Transforms(matrices, field, False), choices, 2)
             field, moved = fields.improve(blocks, sums, choices[:, 1], field, _ITERATIONS, _TRUST)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -9,16 +10,19 @@ from typing import Any, Literal
 import numpy as np
 
 from gpuweyl._backend import cuda
-from gpuweyl._backend.arrays import Array, Place, adopt, scattered
+from gpuweyl._backend.arrays import Array, Place, adopt, scattered, to_host
 from gpuweyl._backend.checks import as_count, as_positive, require_choice
 from gpuweyl._kernels.comparison.pixels import MOST_JITTER
 from gpuweyl.inspection import blots, methods
-from gpuweyl.inspection.alignment import Alignment, Warp
+from gpuweyl.inspection.alignment import Alignment
+from gpuweyl.inspection.features import features_of
 from gpuweyl.inspection.learning import learn
-from gpuweyl.inspection.masters import Master, View
+from gpuweyl.inspection.masters import Master
 from gpuweyl.inspection.pictures import Picture, as_picture
-from gpuweyl.inspection.regions import is_compact
+from gpuweyl.inspection.regions import Region
 from gpuweyl.inspection.result import Defects, Unchecked
+from gpuweyl.inspection.sheets import View
+from gpuweyl.inspection.warps import Warp
 
 MIN_AREA = 6
 
@@ -61,10 +65,9 @@ class Inspector:
         min_coverage: float = 0.8,
     ) -> None:
         require_choice("method", method, ("tolerant", "difference"))
-        self._min_area, self._plain = as_count("min_area", min_area, 0), method == "difference"
-        self._threshold = (
-            None if threshold is None else as_positive("threshold", threshold, or_zero=self._plain)
-        )
+        self._min_area, plain = as_count("min_area", min_area, 0), method == "difference"
+        if threshold is not None:
+            threshold = as_positive("threshold", threshold, or_zero=plain)
         self._min_coverage = as_positive("min_coverage", min_coverage, or_zero=True)
         if as_count("jitter", jitter, 0) > MOST_JITTER or min_coverage > 1:
             raise ValueError(
@@ -72,30 +75,33 @@ class Inspector:
                 f"pass at most {MOST_JITTER} pixels, and a share of at most 1"
             )
         named = _named(masters)
-        if self._plain and (threshold is None or len(named) > 1):
+        if plain and (threshold is None or len(named) > 1):
             raise ValueError('method="difference" needs a threshold, and takes one master')
         (name, first), *others = named.items()
         with cuda.device_of(first):
             self._place, (first, ignore) = adopt(**{name: first, "ignore": ignore})
             self._sample = first[:1, :1, ...]
             picture = as_picture(self._place, name, first)
-            used = _used(self._place, ignore, picture)
-            self._master = Master(self._place, picture, used, jitter)
-            self._picture = picture if self._plain else None
-            self._alignment = None
-            if align and (landmark := self._master.landmark) is not None:
-                model = "translation" if is_compact(landmark) else "similarity"
-                near = self._place.upload(landmark)
-                near = near if used is None else near & used
-                self._alignment = Alignment(self._place, picture.planes, near, model)
-            elif align and not self._master.is_plain:
-                self._alignment = Alignment(self._place, picture.planes, used, "similarity")
+            place, self._shape = self._place, picture.shape
+            used = _used(place, ignore, picture)
+            self._region, self._alignment = Region(picture.shape, used), None
+            if align or not plain:
+                features = features_of(place, picture, used)
+            if align and features.can_be_aligned:
+                self._alignment = Alignment(place, picture.planes, used, features)
+            if plain and threshold is not None:
+                self._compare = functools.partial(
+                    methods.difference, place, picture, self._region, threshold
+                )
+                return
+            master = Master(place, picture, used, features, jitter)
+            self._compare = functools.partial(methods.tolerant, master, threshold)
             if others:
-                learn(self._master, (self._view_of_master(*pair) for pair in others))
+                learn(master, (self._view_of_master(master, *pair) for pair in others))
 
     def check(self, test: Any) -> Defects:
         """Inspect one part. The picture may differ from the master in size, dtype and light."""
-        with cuda.device_of(self._master.planes):
+        with cuda.device_of(self._sample):
             picture = self._read("test", test)
             warp, coverage = self._warp(picture), 0.0
             try:
@@ -115,40 +121,32 @@ class Inspector:
             raise TypeError(f"{name} is None; pass an array (did reading its file fail?)")
         array = adopt(**{"the master": self._sample, name: given})[1][1]
         picture = as_picture(self._place, name, array)
-        if self._alignment is None and picture.shape != self._master.shape:
+        if self._alignment is None and picture.shape != self._shape:
             raise ValueError(
-                f"{name} has shape {tuple(array.shape)} but the master's is {self._master.shape}, "
+                f"{name} has shape {tuple(array.shape)} but the master's is {self._shape}, "
                 "and they are not aligned; crop it to that size"
             )
         return picture
 
     def _warp(self, picture: Picture) -> Warp:
-        in_place = Warp(np.eye(3), None, picture.shape, picture.shape)
-        warp = in_place if self._alignment is None else self._alignment.find(picture.planes)
-        # A few features may be too faint to align by. If they have moved or gone, they are defects.
-        is_faint = not warp.ok and self._master.is_plain and picture.shape == self._master.shape
-        return in_place if is_faint else warp
+        if self._alignment is None:
+            return Warp(np.eye(3), None, picture.shape, picture.shape)
+        return self._alignment.find(picture.planes)
 
     def _coverage(self, warp: Warp) -> float:
         if not warp.ok:
             raise Unchecked(
                 "it cannot be aligned with the master; it is blank, another product, or far off"
             )
-        return self._master.coverage(warp)
+        return self._region.coverage(warp)
 
-    def _compare(self, picture: Picture, warp: Warp) -> methods.Outcome:
-        if self._picture is not None and self._threshold is not None:
-            return methods.difference(self._master, self._picture, picture, warp, self._threshold)
-        master = self._master if picture.planes.shape[0] > 1 else self._master.in_grey
-        return methods.tolerant(master, picture, warp, self._threshold)
-
-    def _view_of_master(self, name: str, given: Any) -> View:
+    def _view_of_master(self, master: Master, name: str, given: Any) -> View:
         picture = self._read(name, given)
         try:
-            if picture.planes.shape[0] < self._master.planes.shape[0]:
+            if picture.planes.shape[0] < master.planes.shape[0]:
                 raise Unchecked("it has no colour")
             self._coverage(warp := self._warp(picture))
-            return self._master.view(picture, warp)
+            return master.view(picture, warp)
         except Unchecked as reason:
             raise ValueError(f"{name} does not match masters[0]: {reason}") from None
 
@@ -217,4 +215,4 @@ def _used(place: Place, ignore: Array | None, master: Picture) -> Array | None:
     used = ~(place.xp.any(ignore[..., : min(shape[2], 3)], axis=2) if shape[2:] else ignore)
     if not place.xp.any(used):
         raise ValueError("ignore is True everywhere; make it False where the part is inspected")
-    return used
+    return to_host(used)

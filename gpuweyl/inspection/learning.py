@@ -7,39 +7,31 @@ from collections.abc import Iterable
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, Place
-from gpuweyl._kernels.comparison.pixels import PAD
-from gpuweyl.inspection.masters import Master, View
-from gpuweyl.inspection.pictures import unusual
-from gpuweyl.registration.pyramids import smoothed, with_margin
+from gpuweyl.inspection.masters import Master
+from gpuweyl.inspection.pictures import cropped, unusual
+from gpuweyl.inspection.sheets import View
+from gpuweyl.inspection.warps import Warp
 
 
 def learn(master: Master, views: Iterable[View]) -> None:
-    """Give the master's sheets the mean and the spread of itself and the views."""
-    place, xp, (height, width) = master.place, master.place.xp, master.shape
-    total, low, high = (xp.zeros_like(master.planes) for _ in range(3))
-    counts = xp.ones_like(master.planes[0, ...])
+    """Give the master the mean and the spread of itself and the views."""
+    place, xp, own = master.place, master.place.xp, cropped(master.planes, master.shape)
+    total, low, high = (xp.zeros_like(own) for _ in range(3))
+    counts = xp.ones_like(own[:1, ...])
     for view in views:
-        seen = _in_view(place, view)
-        planes = place.cast(view.planes[:, PAD : PAD + height, PAD : PAD + width], np.float32)
-        unlit = [
-            light.undone(place, plane, own)
-            for light, plane, own in zip(
-                view.lightings, xp.unstack(planes), xp.unstack(master.planes), strict=True
-            )
-        ]
-        change = (xp.stack(unlit) - master.planes) * seen
-        total, counts = total + change, counts + seen
-        change = smoothed(with_margin(place, change))
+        seen = _in_view(place, view.warp)
+        change = view.lighting.difference(place, cropped(view.planes, master.shape), own)
+        change *= seen
+        total += change
+        counts += seen
         low, high = xp.minimum(low, change), xp.maximum(high, change)
-    total = total / counts
-    mean = smoothed(with_margin(place, total))
-    master.replace(master.planes + total, unusual(place, xp.maximum(high - mean, mean - low)))
+    total /= counts
+    cropped(master.planes, master.shape)[...] = own + total
+    master.replace(master.planes, unusual(place, xp.maximum(high - total, total - low)))
 
 
-def _in_view(place: Place, view: View) -> Array:
+def _in_view(place: Place, warp: Warp) -> Array:
     """1 or 0 for each of the master's pixels."""
-    (height, width), warp = view.warp.shape, view.warp
     inner = place.full((1, *warp.moving_shape), 0, np.uint8)
-    inner[:, 1:-1, 1:-1] = 255
-    warped = warp.apply(place, inner)[0, PAD : PAD + height, PAD : PAD + width]
-    return place.cast(warped > 250, np.float32)
+    inner[:, 1:-1, 1:-1] = 1
+    return place.cast(cropped(warp.apply(place, inner), warp.shape) > 0.98, np.float32)

@@ -10,6 +10,8 @@ import numpy as np
 from gpuweyl._backend.arrays import Array, Place, Shape
 from gpuweyl._kernels.comparison.launch import padded_shape
 
+Extents = tuple[float, ...]
+
 
 class _Design(NamedTuple):
     counts: tuple[int, int]  # of splines along each axis, for the gain and for the offset
@@ -21,6 +23,7 @@ _SUPPLE = _Design((14, 4), (1, 0.3, 0.1))  # for light that the stiff one misses
 _MISFIT, _MISFITS, _MENDED = 0.0125, 0.001, 0.15  # of the brightness, of the blocks, and of those
 _STIFFNESS = 1e-4
 _CLIPPED = 0.05  # of the range, beyond white
+_CLIPPED_WEIGHT = 1e-5  # of a place that only one picture shows unclipped
 _FEW_BLOCKS = 600  # with fewer, the splines would follow defects
 _ROUGHNESS = (1, 0.001), (2, 0.05), (3, 1)  # the cost of each derivative; a vignette is cheap
 _STIFFER_OFFSET = 30  # light multiplies, and adds little
@@ -28,30 +31,36 @@ _MOST_BANDS = 256  # of rows that share their light
 
 
 class Lighting(NamedTuple):
+    """Its arrays have a leading axis of channels."""
+
     splines: tuple[Array, Array]  # the coefficients of the gain and of the offset
-    curve: float
-    gain: float  # the typical one
-    weakest: float  # the gain where it is about least
+    curves: Array
+    gains: Array  # the typical ones
+    weakest: float  # the strongest channel's gain where that is about least
+
+    @property
+    def gain(self) -> float:
+        """What the master's range comes to in the test image."""
+        return float(self.gains.max())
 
     def rows(self, place: Place, shape: Shape) -> tuple[Array, int]:
         """As the comparison reads it, and the binary logarithm of a band's height."""
-        downs, across = _band_splines(shape, tuple(map(len, self.splines)))
-        rows, count = np.zeros((len(downs[0]), 2, len(across)), np.float32), len(self.splines[0])
-        rows[:, 0, :count], rows[:, 1, count:] = map(np.matmul, downs, self.splines)
-        light = place.upload(rows.reshape(-1, len(across))) @ place.upload(across)
-        return place.reshape(light, (-1, 2, across.shape[1])), _band(shape)
+        count, other = (splines.shape[1] for splines in self.splines)
+        downs, across = _band_splines(shape, (count, other))
+        rows = np.zeros((len(self.gains), len(downs[0]), 2, len(across)), np.float32)
+        rows[:, :, 0, :count], rows[:, :, 1, count:] = map(np.matmul, downs, self.splines)
+        return place.upload(rows.reshape(-1, len(across))) @ place.upload(across), _band(shape)
 
-    def undone(self, place: Place, test: Array, master: Array) -> Array:
-        """An aligned plane in the master's units."""
+    def difference(self, place: Place, test: Array, master: Array) -> Array:
+        """Of aligned planes, in the master's units."""
         fields = []
         for splines in self.splines:
-            down, across = (_over(size, 1, len(splines)) for size in master.shape)
+            down, across = (_over(size, 1, splines.shape[1]) for size in master.shape[1:])
             fields.append(place.upload(down @ splines, "f4") @ place.upload(across.T, "f4"))
         gain, offset = fields
-        residual = test - (master * self.curve + gain) * master - offset
-        return master + residual / place.xp.maximum(
-            gain + master * (2 * self.curve), 0.1 * self.gain
-        )
+        curve, usual = (place.upload(a[:, None, None], "f4") for a in (self.curves, self.gains))
+        residual = test - (master * curve + gain) * master - offset
+        return residual / place.xp.maximum(gain + master * (2 * curve), 0.1 * usual)
 
 
 def _band(shape: Shape) -> int:
@@ -67,10 +76,12 @@ def _band_splines(shape: Shape, counts: Shape) -> tuple[list[Array], Array]:
     return downs, np.ascontiguousarray(across, np.float32)
 
 
-def quantile(values: Array, share: float) -> float:
-    """0 if there are none. NumPy's own takes several times as long."""
-    rank = int(share * len(values))
-    return float(np.partition(values, rank)[rank]) if len(values) else 0.0
+def quantile(values: Array, share: float) -> Array:
+    """Along the last axis, and 0 if that is empty. NumPy's own takes several times as long."""
+    if not values.shape[-1]:
+        return values.sum(axis=-1)
+    rank = int(share * values.shape[-1])
+    return np.partition(values, rank)[..., rank]
 
 
 def _over(size: int, extent: float, count: int) -> Array:
@@ -81,14 +92,14 @@ def _over(size: int, extent: float, count: int) -> Array:
 
 
 class LightingFit:
-    """For one channel of a master that has been shrunk to a few thousand pixels, on the host."""
+    """For a master that has been shrunk to a few thousand pixels, on the host."""
 
-    def __init__(self, master: Array, peaks: Array, extents: Array, is_plain: bool) -> None:
+    def __init__(self, master: Array, peaks: Array, extents: Extents, is_plain: bool) -> None:
         """`extents` are the shares of the picture's height and width that `master` covers.
 
         `peaks` has the brightest pixel of each of its blocks.
         """
-        self._peaks = peaks
+        self._highlights = peaks - master
         self._master, self._extents, self._is_plain = master.astype(np.float64), extents, is_plain
         self._stiff = self._model(_STIFF)
 
@@ -103,106 +114,127 @@ class LightingFit:
     def _supple(self) -> _Model:
         return self._model(_SUPPLE)
 
-    def fit(self, test: Array, trust: Array, plain_gain: float, white: float) -> Lighting:
-        """The test image clips at `white`."""
-        usable, known = trust >= trust.max(), plain_gain * self._master
-        rest = test - known
+    def fit(
+        self, test: Array, usable: Array, hidden: Array, plain_gain: float, white: float
+    ) -> Lighting:
+        """`test` clips at `white`. `hidden` is 1 where the master alone clips, -1 where it does."""
+        best, known = usable & (hidden == 0), plain_gain * self._master
+        best |= usable & ~best.any(axis=(1, 2), keepdims=True)
+        rest, allowed = test - known, _MISFIT * abs(test)
 
         def fitted(model: _Model) -> tuple[_Fit, int]:
             """Reweighted, from stiff to supple so that defects are left out early."""
-            weights = trust
-            for stiffness in model.rounds:
-                fit = model.solve(rest, weights, stiffness)
-                gain, misses = abs(fit.gains.mean() + plain_gain), abs(rest - fit.values)
+            weights, rounds = np.where(best, 1, _CLIPPED_WEIGHT * usable), list(model.rounds)
+            while True:
+                fit = model.solve(rest, weights, rounds.pop(0))
+                gains, misses = fit.gains + plain_gain, rest - fit.values
+                # A clipped block only bounds the light, so it counts where the fit oversteps that.
+                counted, misses = best | (usable & (misses * hidden < 0)), abs(misses)
+                gain = abs(gains.mean(axis=(1, 2), keepdims=True))
                 # A block with a clipped highlight is darker than the light would make it.
-                peaks = fit.values + known + (fit.gains + plain_gain) * (self._peaks - self._master)
-                whole = peaks <= white + _CLIPPED * gain
-                if stiffness != model.rounds[-1]:
-                    scale = 4 * quantile(misses[usable], 0.5) + 0.01 * gain + 1e-6
-                    weights = np.minimum(trust, whole + 1e-3) / np.square(
-                        1 + np.square(misses / scale)
-                    )
-            return fit, _patches((misses > _MISFIT * (abs(test) + gain)) & usable & whole)
+                whole = fit.values + known + gains * self._highlights <= white + _CLIPPED * gain
+                misfits = _patches((misses > allowed + _MISFIT * gain) & counted & whole)
+                if not rounds:
+                    return fit, misfits
+                rounds = rounds if misfits else rounds[-1:]
+                usual = [quantile(m[b], 0.5) for m, b in zip(misses, best, strict=True)]
+                scale = 4 * np.reshape(usual, gain.shape) + 0.01 * gain + 1e-6
+                trust = np.where(counted, whole + 1e-3, _CLIPPED_WEIGHT * usable)
+                weights = trust / (1 + (misses / scale) ** 2) ** 2
 
         fit, misfits = fitted(self._stiff)
-        if misfits > _MISFITS * np.count_nonzero(usable):
+        if misfits > _MISFITS * np.count_nonzero(best):
             supple, left = fitted(self._supple)
             if left < _MENDED * misfits:  # a stain is only dented
                 fit = supple
-        gains = (fit.gains + plain_gain)[usable]
-        typical = gains + 2 * fit.curve * self._master[usable]
-        weakest = quantile(gains, 0.02) + typical.mean() - gains.mean()
+        means, shades = (a.mean(axis=(1, 2), where=best) for a in (fit.gains, self._master))
+        typical = means + plain_gain + 2 * fit.curves * shades
+        least = [quantile(gains[kept], 0.02) for gains, kept in zip(fit.gains, best, strict=True)]
         splines = fit.splines[0] + plain_gain, fit.splines[1]
-        return Lighting(splines, fit.curve, float(typical.mean()), float(weakest))
+        return Lighting(splines, fit.curves, typical, float((least + typical - means).max()))
 
 
 def _patches(wrong: Array) -> int:
     """How many blocks are wrong with all their neighbours. Light is wrong in patches."""
-    wrong = wrong[:-2] & wrong[1:-1] & wrong[2:]
-    return int(np.count_nonzero(wrong[:, :-2] & wrong[:, 1:-1] & wrong[:, 2:]))
+    wrong = wrong[:, :-2] & wrong[:, 1:-1] & wrong[:, 2:]
+    return int(np.count_nonzero(wrong[..., :-2] & wrong[..., 1:-1] & wrong[..., 2:]))
 
 
 class _Fit(NamedTuple):
     splines: list[Array]
-    curve: float
+    curves: Array
     gains: Array
     values: Array
+
+
+@functools.lru_cache(8)
+def _bases(
+    shape: Shape, extents: Extents, counts: Shape
+) -> tuple[list[list[Array]], dict[Shape, list[Array]]]:
+    """For the gain and the offset: the splines down and across, and their products in pairs."""
+    bases = [[_over(*axis, count) for axis in zip(shape, extents, strict=True)] for count in counts]
+    pairs: dict[Shape, list[Array]] = {
+        (i, j): [
+            (a[:, :, None] * b[:, None, :]).reshape(len(a), -1)
+            for a, b in zip(bases[i], bases[j], strict=True)
+        ]
+        for i, j in ((0, 0), (0, 1), (1, 1))
+    }
+    return bases, pairs
+
+
+@functools.cache
+def _roughness(count: int) -> Array:
+    same = np.eye(count)
+    rough = sum(share * (d := np.diff(same, order, axis=0)).T @ d for order, share in _ROUGHNESS)
+    return np.kron(rough, same) + np.kron(same, rough)
 
 
 class _Model:
     """The normal equations for some numbers of splines. They are separable, and so quick to sum."""
 
     def __init__(
-        self, master: Array, extents: Array, design: _Design, stiffer_offset: float
+        self, master: Array, extents: Extents, design: _Design, stiffer_offset: float
     ) -> None:
         self._counts, self.rounds = counts, _ = design
-        self._powers = master ** np.arange(5)[:, None, None]
-        self._bases = [
-            [_over(size, extent, count) for size, extent in zip(master.shape, extents, strict=True)]
-            for count in counts
-        ]
+        self._powers = np.cumprod([np.ones_like(master), *[master] * 4], axis=0)
+        self._bases, self._pairs = _bases(master.shape[1:], extents, counts)
         self._parts = slice(0, counts[0] ** 2), slice(counts[0] ** 2, -1)
-        self._pairs = {
-            (i, j): [
-                (a[:, :, None] * b[:, None, :]).reshape(len(a), -1)
-                for a, b in zip(self._bases[i], self._bases[j], strict=True)
-            ]
-            for i, j in ((0, 0), (0, 1), (1, 1))
-        }
-        prior = np.eye(counts[0] ** 2 + counts[1] ** 2 + 1)
+        prior, blocks = np.eye(counts[0] ** 2 + counts[1] ** 2 + 1), master[0].size
         for part, count, cost in zip(self._parts, counts, (1, stiffer_offset), strict=True):
-            same = np.eye(count)
-            rough = sum(
-                share * (d := np.diff(same, order, axis=0)).T @ d for order, share in _ROUGHNESS
-            )
-            prior[part, part] = cost * (np.kron(rough, same) + np.kron(same, rough))
-        stiffness = _STIFFNESS * (1 + (_FEW_BLOCKS / master.size) ** 3)
-        self._prior = (prior * stiffness + 1e-9 * np.eye(len(prior))) * master.size
+            prior[part, part] = cost * _roughness(count)
+        stiffness = _STIFFNESS * (1 + (_FEW_BLOCKS / blocks) ** 3)
+        self._prior = (prior * stiffness + 1e-9 * np.eye(len(prior))) * blocks
 
     def solve(self, test: Array, weights: Array, stiffness: float) -> _Fit:
         solution = np.linalg.solve(*self._equations(test, weights, stiffness))
-        master, curve = self._powers[1], float(solution[-1])
+        master, curves = self._powers[1], solution[:, -1:]
         splines = [
-            solution[p].reshape(n, n) for p, n in zip(self._parts, self._counts, strict=True)
+            solution[:, p].reshape(-1, n, n) for p, n in zip(self._parts, self._counts, strict=True)
         ]
         gains, offsets = (
             down @ s @ across.T for s, (down, across) in zip(splines, self._bases, strict=True)
         )
-        return _Fit(splines, curve, gains, (curve * master + gains) * master + offsets)
+        return _Fit(splines, curves.ravel(), gains, (curves * master + gains) * master + offsets)
 
     def _equations(self, test: Array, weights: Array, stiffness: float) -> tuple[Array, Array]:
         """The unknowns multiply the master, 1, and the master's square."""
-        weighted, parts, counts = self._powers * weights, self._parts, self._counts
-        normal, right = stiffness * self._prior, np.empty(len(self._prior))
+        weighted, parts, counts, count = (
+            self._powers * weights,
+            self._parts,
+            self._counts,
+            len(test),
+        )
+        normal = np.tile(stiffness * self._prior, (count, 1, 1))
+        right, tested = np.empty((count, len(self._prior), 1)), weighted[:3] * test
         for (i, j), (down, across) in self._pairs.items():
-            sums = (down.T @ weighted[2 - i - j] @ across).reshape([counts[i], counts[j]] * 2)
-            normal[parts[i], parts[j]] += sums.swapaxes(1, 2).reshape(counts[i] ** 2, -1)
-        normal[parts[1], parts[0]] = normal[parts[0], parts[1]].T
+            sums = (down.T @ weighted[2 - i - j] @ across).reshape(-1, *[counts[i], counts[j]] * 2)
+            normal[:, parts[i], parts[j]] += sums.swapaxes(2, 3).reshape(count, counts[i] ** 2, -1)
+        normal[:, parts[1], parts[0]] = normal[:, parts[0], parts[1]].mT
         for i, (down, across) in enumerate(self._bases):
-            normal[-1, parts[i]] = normal[parts[i], -1] = (
-                down.T @ weighted[3 - i] @ across
-            ).ravel()
-            right[parts[i]] = (down.T @ (weighted[1 - i] * test) @ across).ravel()
-        normal[-1, -1] += weighted[4].sum()
-        right[-1] = np.vdot(weighted[2], test)
+            sums = (down.T @ weighted[3 - i] @ across).reshape(count, -1)
+            normal[:, -1, parts[i]] = normal[:, parts[i], -1] = sums
+            right[:, parts[i]] = (down.T @ tested[1 - i] @ across).reshape(count, -1, 1)
+        normal[:, -1, -1] += weighted[4].sum(axis=(1, 2))
+        right[:, -1, 0] = tested[2].sum(axis=(1, 2))
         return normal, right

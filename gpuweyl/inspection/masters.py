@@ -4,69 +4,53 @@ from __future__ import annotations
 
 import copy
 import functools
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, to_host
-from gpuweyl._kernels.comparison.launch import OVERHANG, Levels
+from gpuweyl._backend.arrays import HOST, Array, Place, to_host
+from gpuweyl._kernels.comparison.launch import OVERHANG
 from gpuweyl._kernels.comparison.pixels import PAD
-from gpuweyl.inspection.alignment import Warp
-from gpuweyl.inspection.lighting import Lighting, LightingFit
-from gpuweyl.inspection.pictures import Picture, brightness, colour_detail, halved, halvings
-from gpuweyl.inspection.regions import Region, around_features, whole_blocks
+from gpuweyl.inspection.features import Features
+from gpuweyl.inspection.lighting import LightingFit
+from gpuweyl.inspection.pictures import (
+    COARSE,
+    Picture,
+    brightness,
+    colour_detail,
+    cropped,
+    halved,
+    halvings,
+    values_around,
+    whole_blocks,
+)
+from gpuweyl.inspection.regions import Region
 from gpuweyl.inspection.result import Unchecked
-from gpuweyl.inspection.sheets import Deviations, Sheet
+from gpuweyl.inspection.sheets import Deviations, Sheet, View
+from gpuweyl.inspection.tolerances import AT_WHITE
+from gpuweyl.inspection.warps import Warp, smoothed
 from gpuweyl.registration.pyramids import with_margin
 
-COARSE = 2  # halvings for the second look, at faint and wide defects
-LEAST_CONTRAST = 0.025  # of the master's range
-_LEAST_CONTRASTS = 0.05, LEAST_CONTRAST, 0.06  # JPEG keeps red and blue less exactly
 _LIT_PIXELS = 8_000
-_MOST_NOISE = 0.1  # of the brightness; more is a fine texture
-_MOSTLY, _AT_TOP = 1.06, 1.1  # times the saturation: a clipped block, and a clipped pixel
+_MOSTLY_WHITE = 0.954  # of white, in a block with many clipped pixels
 _SMOOTHED_OVER = 5  # pixels from the middle of a coarse one
-_NEAR_WHITE = 0.99
-_LEAST_SPAN = 32.0  # steps of 8 bits
-_CLIPPED_WEIGHT = 1e-5  # in the lighting, of a place that only one picture shows unclipped
+_NEAR_WHITE = 0.95  # a smoothed pixel that may hold clipped ones
+_WITH_WHITE = 0.88  # of white; JPEG lowers a clipped channel so far where another is at white
 _BLACK = 3  # steps of 8 bits above the darkest pixel
-_MOST_CLIPPED = 0.6  # of the part
+_MOST_CLIPPED = 0.55  # of the part
 _MOST_CHANGE = 0.45  # of a plain master's brightness
 _LEAST_GAIN = 4.0  # steps of 8 bits for the master's whole range
-_WASHED_OUT = 0.2  # of the typical gain
 _MOST_CAST = 1.6  # the greatest gain of a colour over the least
 
 
-class View(NamedTuple):
-    """A test image on the master's pixels."""
-
-    warp: Warp
-    planes: Array
-    coarse: Array
-    lightings: list[Lighting]
-    clipping: Levels
-
-    @property
-    def gain(self) -> float:
-        """What the master's range comes to in `planes`."""
-        return max(lighting.gain for lighting in self.lightings)
-
-    @property
-    def is_washed_out(self) -> bool:
-        """Whether the light is fitted by erasing the master's detail somewhere."""
-        return max(lighting.weakest for lighting in self.lightings) < _WASHED_OUT * self.gain
-
-
 class Master:
-    """Its values are scaled so that its range, from black or its darkest, is about 1.
+    """Its `planes` are smoothed and padded, and scaled to a range of about 1."""
 
-    It `is_plain` if it has no detail, or just a few small features, which `landmark` then masks.
-    """
-
-    def __init__(self, place: Place, picture: Picture, used: Array | None, jitter: int) -> None:
-        self.place, self.shape, self._jitter = place, picture.shape, jitter
-        used = None if used is None else to_host(used)
-        self.regions = {times: Region(self.shape, used, 2**times) for times in (0, COARSE)}
+    def __init__(
+        self, place: Place, picture: Picture, used: Array | None, features: Features, jitter: int
+    ) -> None:
+        self.place, self.shape, self.features = place, picture.shape, features
+        self._used, self._jitter, scale = used, jitter, 1 / features.span
         self._times = max(halvings(self.shape, _LIT_PIXELS, 8), COARSE)
         self._lit = whole_blocks(self.shape, used, 2**self._times)
         self._centres = (np.argwhere(self._lit).T + 0.5) * 2**self._times - 0.5
@@ -74,39 +58,32 @@ class Master:
             raise ValueError(
                 f"ignore leaves no whole square of {2**self._times} pixels; make more of it False"
             )
-        coarse = to_host(halved(place, picture.planes, COARSE))
-        whole = whole_blocks(self.shape, used, 2**COARSE)
-        planes, shown = place.cast(picture.planes, np.float32), coarse[:, whole]
-        level = abs(picture.zero / picture.unit + float(shown.mean()))
-        rows = planes[:, :: max(self.shape[0] // 256, 1), :]
-        noise = float(place.xp.mean(abs(rows[:, :, 1:] - rows[:, :, :-1])))
-        detail = (_bends(coarse) > 6 * noise + 2) & whole | (noise > _MOST_NOISE * level + 2)
-        self.landmark = around_features(detail, coarse, self.shape, 2**COARSE)
-        self.is_plain = self.landmark is not None or not detail.any()
-        span = max(float(np.ptp(shown)), 0.25 * float(shown.max()), _LEAST_SPAN)
-        if self.is_plain:
-            span = max(span, 0.25 * level, 20 * noise)
-        sample = to_host(planes[:, ::5, ::5]) - (picture.low + picture.high) / 2
-        # The white of a binary picture is a level like any other, not a clipped one.
-        self._has_tones = bool((abs(sample) < 0.4 * (picture.high - picture.low)).mean() > 0.15)
         self._is_constant = picture.low == picture.high
-        self._saturated, self._unit = picture.saturation / span, picture.unit * span
-        self._zero = picture.zero
-        self.replace(planes * (1 / span), None)
+        self._white, self._unit = picture.white * scale, picture.unit / scale
+        self._zero, self._clipped = picture.zero, None
+        if picture.white < np.inf:
+            at_white = place.xp.max(picture.planes, axis=0) >= math.ceil(AT_WHITE * picture.white)
+            self._clipped = at_white & (picture.planes >= math.ceil(_WITH_WHITE * picture.white))
+        (rows, columns), size = self._lit.shape, 2**self._times
+        bands = place.reshape(picture.planes[:, : rows * size, :], (-1, rows, size, self.shape[1]))
+        peaks = to_host(place.xp.max(bands, axis=2))[..., : columns * size]
+        self._peaks = (
+            functools.reduce(np.maximum, (peaks[..., i::size] for i in range(size))) * scale
+        )
+        self.replace(smoothed(place, picture.planes, scale), None)
 
     def replace(self, planes: Array, spread: Array | None) -> None:
         """Take these as the master's values, and as the extra tolerance of each."""
         self.planes, self._spread = planes, spread
-        self._sheets: dict[int, list[Sheet]] = {}
-        self._small = small = to_host(halved(self.place, planes, self._times))
-        extents = np.array(small.shape[1:]) * 2**self._times / self.shape
-        (rows, columns), size, xp = small.shape[1:], 2**self._times, self.place.xp
-        bands = self.place.reshape(planes[:, : rows * size, :], (len(small), rows, size, -1))
-        peaks = to_host(xp.max(bands, axis=2))[..., : columns * size]
-        peaks = peaks.reshape(*small.shape, size).max(axis=3)
-        self._fits = [
-            LightingFit(*pair, extents, self.is_plain) for pair in zip(small, peaks, strict=True)
-        ]
+        self._sheets: dict[int, Sheet] = {}
+        self._coarse, self._small = self._shrunken(planes)
+        extents = tuple(np.multiply(self._lit.shape, 2**self._times) / self.shape)
+        self._fit = LightingFit(self._small, self._peaks, extents, self.features.is_plain)
+
+    def _shrunken(self, planes: Array) -> tuple[Array, Array]:
+        """For the second look, and on the host for the light."""
+        coarse = cropped(halved(self.place, planes, COARSE), self.shape, COARSE)
+        return coarse, to_host(halved(self.place, coarse, self._times - COARSE))
 
     @functools.cached_property
     def in_grey(self) -> Master:
@@ -114,57 +91,48 @@ class Master:
         if self.planes.shape[0] == 1:
             return self
         grey, spread = copy.copy(self), self._spread
+        grey._peaks = brightness(HOST, self._peaks)
+        if self._clipped is not None:
+            grey._clipped = self.place.xp.any(self._clipped, axis=0, keepdims=True)
         grey.replace(
             brightness(self.place, self.planes),
             None if spread is None else brightness(self.place, spread),
         )
         return grey
 
-    def coverage(self, warp: Warp) -> float:
-        return float(warp.in_view(self._centres, -0.5).mean())
-
     def view(self, test: Picture, warp: Warp) -> View:
         """It raises `Unchecked` for a picture that no change of light explains."""
         if test.low == test.high and not self._is_constant:
             raise Unchecked("it is blank")
-        place, (height, width) = self.place, (size >> COARSE for size in self.shape)
-        planes = test.planes if self.planes.shape[0] > 1 else brightness(place, test.planes)
-        planes, first = warp.apply(place, planes), PAD >> COARSE
-        coarse = halved(place, planes, COARSE)[:, first : first + height, first : first + width]
-        small = to_host(halved(place, coarse, self._times - COARSE))
+        planes = test.planes if self.planes.shape[0] > 1 else brightness(self.place, test.planes)
+        coarse, small = self._shrunken(planes := warp.apply(self.place, planes))
         usable = self._lit.copy()
-        usable[self._lit] = warp.in_view(self._centres, 2**self._times / 2 - 1)
+        usable[self._lit] = warp.in_view(self._centres, 2**self._times / 2 - 1, exact=False)
         if not usable.any():
             raise Unchecked("too little of the master is in view")
-        white, own_white = (
-            small > test.saturation * _MOSTLY,
-            self._small > self._saturated * _MOSTLY,
-        )
+        white = small > test.white * _MOSTLY_WHITE
+        own_white = self._small > self._white * _MOSTLY_WHITE
         black = (small < test.black + _BLACK) & (self._small > self._small.min() + 0.1)
         for name, lost in ("overexposed", white & ~own_white), ("underexposed", black):
-            if self._has_tones and np.mean(lost.all(axis=0), where=usable) > _MOST_CLIPPED:
+            if self.features.has_tones and np.mean(lost.all(axis=0), where=usable) > _MOST_CLIPPED:
                 raise Unchecked(f"it is {name}")
-        weights = np.where((white != own_white) & self._has_tones, _CLIPPED_WEIGHT, 1) * usable
-        gain = self._plain_gain(test, small, usable) if self.is_plain else 0
-        top = test.white if self._has_tones else np.inf
-        lightings = [
-            fit.fit(plane, weight, gain, top)
-            for fit, plane, weight in zip(self._fits, small, weights, strict=True)
-        ]
+        hidden = (own_white.astype(np.float32) - white) * self.features.has_tones
+        gain = self._plain_gain(test, small, usable) if self.features.is_plain else 0
+        top = test.white if self.features.has_tones else np.inf
+        lighting = self._fit.fit(small, usable, hidden, gain, top)
         if len(small) > 1:
             self._require_same_colour(test, small, usable)
-        clipping = Levels(black=test.black, white=test.white, saturated=self._saturated)
-        view = View(warp, planes, coarse, lightings, clipping)
-        if view.gain < _LEAST_GAIN and not self.is_plain:
+        if lighting.gain < _LEAST_GAIN and not self.features.is_plain:
             raise Unchecked("it is blank, or does not resemble the master")
-        return view
+        return View(test, warp, planes, coarse, lighting)
 
     def _as_given(self, test: Picture, small: Array, usable: Array) -> tuple[Array, Array]:
         """The master's and the part's (channels, blocks), in their own units."""
-        return (
-            self._small[:, usable].astype(np.float64) * self._unit + self._zero,
-            small[:, usable].astype(np.float64) * test.unit + test.zero,
+        own, theirs = (
+            blocks.reshape(len(blocks), -1).compress(usable.ravel(), axis=1).astype(np.float64)
+            for blocks in (self._small, small)
         )
+        return own * self._unit + self._zero, theirs * test.unit + test.zero
 
     def _plain_gain(self, test: Picture, small: Array, usable: Array) -> float:
         """Without detail a gain cannot be told from an offset, and only brightness tells a part."""
@@ -181,73 +149,37 @@ class Master:
         if gains.max() > _MOST_CAST * gains.min():
             raise Unchecked("it is of another colour than the master")
 
-    def deviations(self, view: View, threshold: float | None) -> list[Deviations]:
-        """For each channel."""
-        channels = zip(
-            self._compare(view, view.planes, 0, threshold),
-            self.place.xp.unstack(self.planes),
-            strict=True,
+    def coarse_deviations(self, view: View) -> Deviations:
+        place, size = self.place, 2**COARSE
+        found = self.sheet(COARSE).compare(smoothed(place, view.coarse), view, None)[0]
+        # The mean of partly clipped pixels is darker than the light would make it.
+        centres, steps = (
+            found.points * size + size // 2,
+            np.arange(-_SMOOTHED_OVER, _SMOOTHED_OVER + 1),
         )
-        # A highlight of the master may be too thin to show as clipped once smoothed.
-        top = self._saturated * _AT_TOP
-        return [
-            found.where((found.residuals < 0) | (self._peaks(plane, found.pixels) <= top))
-            for found, plane in channels
-        ]
+        kept = np.ones(len(found.scores), bool)
+        for row in steps if len(kept) and view.test.white < np.inf else ():
+            around = values_around(place, view.planes, centres, np.stack([0 * steps + row, steps]))
+            peaks = around.max(axis=1)[found.channels, np.arange(len(kept))]
+            kept &= peaks < view.test.white * _NEAR_WHITE
+        return found.where(kept | (found.residuals > 0))
 
-    def coarse_deviations(self, view: View) -> list[Deviations]:
-        planes = with_margin(self.place, view.coarse, PAD, OVERHANG)
-        channels, size, kept = self._compare(view, planes, COARSE, None), 2**COARSE, []
-        for found, plane in zip(channels, self.place.xp.unstack(view.planes), strict=True):
-            # The mean of partly clipped pixels is darker than the light would make it.
-            rows, columns = np.stack(np.divmod(found.pixels, self.shape[1] // size)) * size
-            centres = (rows + PAD + size // 2) * plane.shape[1] + columns + PAD + size // 2
-            clips = self._peaks(plane, centres, _SMOOTHED_OVER) >= view.clipping.white * _NEAR_WHITE
-            kept.append(found.where((found.residuals > 0) | ~clips))
-        return kept
-
-    def _peaks(self, plane: Array, pixels: Array, reach: int = 1) -> Array:
-        """The greatest value within `reach` of each pixel, which must be that far inside."""
-        place, steps = self.place, np.arange(-reach, reach + 1)
-        flat, top = place.reshape(plane, (-1,)), np.full(len(pixels), -np.inf)
-        for row in steps if len(pixels) else ():  # a row at a time bounds the memory
-            around = place.upload(np.add.outer(row * plane.shape[1] + steps, pixels).ravel())
-            top = np.maximum(
-                top, to_host(place.xp.take(flat, around)).reshape(len(steps), -1).max(0)
-            )
-        return top
-
-    def _compare(
-        self, view: View, planes: Array, times: int, threshold: float | None
-    ) -> list[Deviations]:
-        channels = zip(
-            self._sheets_at(times), self.place.xp.unstack(planes), view.lightings, strict=True
-        )
-        return [
-            sheet.compare(plane, lighting, view.clipping, view.warp, view.gain, threshold)
-            for sheet, plane, lighting in channels
-        ]
-
-    def _sheets_at(self, times: int) -> list[Sheet]:
+    def sheet(self, times: int) -> Sheet:
+        """After so many halvings."""
         if times not in self._sheets:
-            place, planes = self.place, halved(self.place, self.planes, times)
-            spread = None if self._spread is None else halved(place, self._spread, times)
-            if planes.shape[0] > 1:
-                lost = colour_detail(place, planes)
+            place, smooth, spread, clipped = self.place, self.planes, self._spread, self._clipped
+            if times:
+                smooth = smoothed(place, self._coarse)
+            if spread is not None:
+                spread = with_margin(place, halved(place, spread, times), PAD, OVERHANG)
+            if smooth.shape[0] > 1:
+                lost = colour_detail(place, smooth)
                 spread = lost if spread is None else place.xp.maximum(spread, lost)
-            region, jitter = self.regions[times], -(-self._jitter // 2**times)
-            spreads = [None] if spread is None else place.xp.unstack(spread)
-            leasts = _LEAST_CONTRASTS if len(spreads) > 1 else [LEAST_CONTRAST]
-            self._sheets[times] = [
-                Sheet(place, plane, extra, region, jitter, least, self.landmark is None)
-                for plane, extra, least in zip(
-                    place.xp.unstack(planes), spreads, leasts, strict=True
-                )
-            ]
+            if clipped is not None and times:
+                clipped = halved(place, place.cast(clipped, np.uint8), times) > 0
+            region, jitter = Region(self.shape, self._used, 2**times), -(-self._jitter // 2**times)
+            has_edges = self.features.landmark is None
+            self._sheets[times] = Sheet(
+                place, smooth, spread, clipped, self._white, region, jitter, has_edges
+            )
         return self._sheets[times]
-
-
-def _bends(planes: Array) -> Array:
-    """The greatest curvature of any channel, and 0 at the border."""
-    bends = np.diff(planes, 2, axis=1)[:, :, 1:-1] + np.diff(planes, 2, axis=2)[:, 1:-1]
-    return np.pad(abs(bends).max(axis=0), 1)

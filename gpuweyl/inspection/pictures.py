@@ -16,15 +16,17 @@ from gpuweyl._backend.arrays import (
     require_finite,
     to_host,
 )
+from gpuweyl._kernels.comparison.pixels import PAD
 from gpuweyl._kernels.resampling import launch
 from gpuweyl.registration.pyramids import smoothed, with_margin
 
-LEAST_SIDE, MOST_PIXELS = 16, 2**30
+LEAST_SIDE, MOST_PIXELS = 16, 2**29
+COARSE = 2  # halvings for the second look, at faint and wide defects
 _TOPS = 255, 1023, 4095, 16383, 65535, 1  # of cameras' and files' ranges
-_LUMA = 0.299, 0.587, 0.114
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _USUAL = 2.5  # times the median spread is noise, which the threshold allows for anyway
 _MARGIN = 2.0  # a few parts do not show the whole range of good ones
-_WIDENING = 2  # pixels
+_LOST = 0.85  # of the finest colour detail at half the size
 
 
 class Picture(NamedTuple):
@@ -46,11 +48,6 @@ class Picture(NamedTuple):
         """Where it clips above. Its brightest value is no limit unless that tops a usual range."""
         top = self.zero + self.high * self.unit
         return self.high if any(math.isclose(top, t, rel_tol=1e-6) for t in _TOPS) else math.inf
-
-    @property
-    def saturation(self) -> float:
-        """The value from which a smoothed pixel may hold clipped ones."""
-        return 0.9 * self.white
 
     @property
     def shape(self) -> Shape:
@@ -98,28 +95,54 @@ def brightness(place: Place, planes: Array) -> Array:
     """One plane, in the same dtype."""
     if planes.shape[0] == 1:
         return planes
-    grey = sum(
-        place.cast(planes[i : i + 1, ...], np.float32) * share for i, share in enumerate(_LUMA)
-    )
+    grey = place.upload(LUMA[None]) @ place.reshape(place.cast(planes, np.float32), (3, -1))
+    grey = place.reshape(grey, (1, *planes.shape[1:]))
     return place.cast(grey + 0.5, np.uint8) if numpy_dtype(planes) == np.uint8 else grey
+
+
+def cropped(padded: Array, shape: Shape, times: int = 0) -> Array:
+    """Without the margins, once they and `shape` have been halved so many times."""
+    first, height, width = (size >> times for size in (PAD, *shape))
+    return padded[:, first : first + height, first : first + width]
 
 
 def colour_detail(place: Place, planes: Array) -> Array:
     """What a channel may lose, as cameras and JPEG keep colour at half the resolution."""
-    once = smoothed(with_margin(place, planes - brightness(place, planes)))
-    lost = abs(once - smoothed(smoothed(with_margin(place, once, 2))))
-    return unusual(place, lost)
+    half = halved(place, planes)
+    tints = half - brightness(place, half)
+    lost = unusual(place, abs(tints - smoothed(with_margin(place, tints))) * _LOST, 1)
+    for axis in 2, 1:
+        nearest = np.minimum(np.arange(planes.shape[axis]) // 2, half.shape[axis] - 1)
+        lost = place.xp.take(lost, place.upload(nearest), axis=axis)
+    return lost
 
 
-def unusual(place: Place, spread: Array) -> Array:
+def unusual(place: Place, spread: Array, reach: int = 2) -> Array:
     """The tolerance for a spread: what exceeds its noise, with a margin in size and in place."""
-    usual, most = float(np.median(to_host(spread[:, ::7, ::7]))), place.xp.maximum
-    spread = most(spread - _USUAL * usual, 0.0) * _MARGIN
-    for _ in range(_WIDENING):
-        wide = with_margin(place, spread)
-        wide = most(most(wide[:, :-2, :], wide[:, 2:, :]), wide[:, 1:-1, :])
-        spread = most(most(wide[:, :, :-2], wide[:, :, 2:]), wide[:, :, 1:-1])
-    return spread
+    usual = float(np.median(to_host(spread[:, ::7, ::7])))
+    return widened(place, place.xp.maximum(spread - _USUAL * usual, 0.0) * _MARGIN, reach)
+
+
+def widened(place: Place, planes: Array, reach: int) -> Array:
+    """Give each pixel the greatest value within `reach` along both axes, in place."""
+    most = place.xp.maximum
+    for _ in range(reach):
+        pairs = most(planes[:, 1:, :], planes[:, :-1, :])
+        planes[:, 1:-1, :] = most(pairs[:, 1:, :], pairs[:, :-1, :])
+        pairs = most(planes[:, :, 1:], planes[:, :, :-1])
+        planes[:, :, 1:-1] = most(pairs[:, :, 1:], pairs[:, :, :-1])
+    return planes
+
+
+def values_around(place: Place, padded: Array, points: Array, steps: Array) -> Array:
+    """(channels, k, n) on the host, for (2, n) points and (2, k) or (2, k, n) steps from them."""
+    channels, _, stride = padded.shape
+    offsets = (steps[0] + PAD) * stride + steps[1] + PAD
+    pixels = offsets.reshape(len(offsets), -1) + (points[0] * stride + points[1])
+    values = place.xp.take(
+        place.reshape(padded, (channels, -1)), place.upload(pixels.ravel()), axis=1
+    )
+    return to_host(values).reshape(channels, *pixels.shape)
 
 
 def halved(place: Place, planes: Array, times: int = 1) -> Array:
@@ -132,3 +155,11 @@ def halvings(shape: Shape, most_pixels: int, least_side: int) -> int:
     """How often to halve for at most so many pixels, unless that leaves too short a side."""
     needed = math.ceil(math.log2(math.prod(shape) / most_pixels) / 2)
     return max(min(needed, math.floor(math.log2(min(shape) / least_side))), 0)
+
+
+def whole_blocks(shape: Shape, used: Array | None, size: int) -> Array:
+    """Which squares of that size have nothing ignored."""
+    rows, columns = shape[0] // size, shape[1] // size
+    if used is None:
+        return np.ones((rows, columns), bool)
+    return used[: rows * size, : columns * size].reshape(rows, size, columns, size).all(axis=(1, 3))

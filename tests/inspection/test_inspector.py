@@ -1,16 +1,14 @@
-import io
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import skimage.data
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
 from scipy import ndimage
 from skimage import draw
 
 import gpuweyl as gw
-from benchmarks.parts import as_bytes, counts, moved, photographed
+from benchmarks.parts import as_bytes, as_jpeg, counts, moved, photographed
 
 CAMERA = skimage.data.camera()[60:300, 140:380]
 SCENES = {
@@ -89,6 +87,12 @@ def test_edges_may_move_but_a_break_and_a_bridge_show(grown):
     assert_allclose(
         by_polarity[:, :2] + by_polarity[:, 2:] / 2, [(91.5, 64.5), (121, 115.5)], atol=2
     )
+
+
+def test_a_missing_stretch_of_a_thin_track_among_moved_edges():
+    master, test = (marked(board(grown), True, (20, 228, 170, 6)) for grown in (0, 2))
+    found = gw.find_defects(master, marked(test, False, (80, 224, 25, 14)))
+    assert_allclose(found.boxes[:, :2] + found.boxes[:, 2:] / 2, [(92.5, 231)], atol=2)
 
 
 def test_one_moved_edge_in_an_exact_picture_is_jitter():
@@ -284,6 +288,42 @@ def test_a_faint_scratch_on_a_texture_softened_by_interpolation(rng):
     assert len(gw.find_defects(noisy(master, rng), noisy(test, rng))) == 1
 
 
+@pytest.mark.parametrize("name", ["camera", "gravel", "cat"])
+def test_faint_scratches_one_pixel_wide(name, rng):
+    test = moved(SCENES[name], rng, 2, 0.2)
+    lines = (20, 150, 50, 180), (200, 30, 200, 70), (110, 200, 150, 215)
+    for ends in lines:
+        test[draw.line(*ends)] += 25 if test[draw.line(*ends)].mean() < 128 else -25
+    found = gw.find_defects(noisy(SCENES[name], rng, 2), noisy(test, rng, 2))
+    truth = np.array(lines)[:, [1, 0, 3, 2]] + (-2, -2, 3, 3)
+    assert counts(found.boxes, truth).tolist() == [3, 0, 0]
+
+
+def test_blurred_print_is_no_scratch(rng):
+    page = skimage.data.page()
+    assert gw.find_defects(
+        noisy(page, rng, 1), noisy(ndimage.gaussian_filter(page, 0.8), rng, 1)
+    ).passed
+
+
+@pytest.mark.parametrize("white", [235, 248, 255])
+def test_a_bright_spot_where_the_master_is_white(white, rng):
+    master = marked(CAMERA, white, (160, 10, 70, 60))
+    inspector, part = gw.Inspector(noisy(master, rng, 2)), master * 0.75
+    assert inspector.check(noisy(part, rng, 2)).passed
+    found = inspector.check(noisy(marked(part, 0.75 * white + 45, (190, 35, 5, 5)), rng, 2))
+    assert_allclose(found.boxes, [(190, 35, 5, 5)], atol=1)
+
+
+@pytest.mark.parametrize("left", [11, 12, 16, 17, 18])
+def test_a_spot_beside_the_only_edge_of_a_tiny_picture(left, rng):
+    master = marked(np.full((32, 32), 70), 170, (16, 0, 16, 32))
+    inspector = gw.Inspector(noisy(master, rng, 2))
+    assert inspector.check(noisy(master, rng, 2)).passed
+    found = inspector.check(noisy(marked(master, 120, (left, 10, 4, 4)), rng, 2))
+    assert_allclose(found.boxes, [(left, 10, 4, 4)], atol=2)
+
+
 def test_what_is_ignored_or_outside_does_not_bleed_in(rng):
     ignore = marked(np.zeros(CAMERA.shape, bool), True, (60, 60, 80, 80))
     inspector = gw.Inspector(noisy(CAMERA, rng), ignore=ignore)
@@ -296,10 +336,14 @@ def test_what_is_ignored_or_outside_does_not_bleed_in(rng):
     assert len(check(marked(covered, 255, (55, 100, 5, 6)))) == 1
 
 
-def test_jpeg_blurs_colours_without_making_defects(rng):
-    master, file = skimage.data.astronaut()[200:440, :240], io.BytesIO()
-    Image.fromarray(noisy(moved(master, rng, 3, 0.3), rng, 1)).save(file, "JPEG", quality=75)
-    assert gw.find_defects(master, np.asarray(Image.open(file))).passed
+@pytest.mark.parametrize(("name", "quality"), [("astronaut", 75), ("rocket", 75), ("rocket", 50)])
+def test_jpeg_blurs_colours_without_making_defects(name, quality, rng):
+    master = getattr(skimage.data, name)()[140:400, :260]
+    inspector, part = gw.Inspector(master), moved(master, rng, 3, 0.3)
+    assert inspector.check(as_jpeg(noisy(part, rng, 1), quality)).passed
+    spotted = marked(noisy(part, rng, 1), (0, 160, 0), (150, 60, 6, 6))
+    found = inspector.check(as_jpeg(spotted, quality))
+    assert_allclose(found.boxes, [(150, 60, 6, 6)], atol=4)
 
 
 def test_threads_may_share_an_inspector(rng):
@@ -310,12 +354,40 @@ def test_threads_may_share_an_inspector(rng):
             assert_array_equal(found.labels, alone.check(test).labels)
 
 
-def test_a_master_of_one_straight_edge():
-    master = marked(np.full((200, 200), 60, np.uint8), 180, (0, 101, 200, 99))
+@pytest.mark.parametrize(
+    "shade",
+    [
+        lambda y, x: y >= 0,
+        lambda y, x: (0.6 * y + 0.8 * x).clip(0, 1),
+        lambda y, x: 0.5 + np.tanh(x / 12) / 2,
+    ],
+    ids=["between blocks", "slanted", "smooth"],
+)
+@pytest.mark.parametrize(("shift", "sigma"), [(0, 0), (12, 2)])
+def test_a_master_of_one_straight_edge(shade, shift, sigma, rng):
+    y, x = np.indices((192, 192)) - 96
+    master, part = (60 + 120 * shade(y - by, x - by) for by in (0, shift))
+    inspector = gw.Inspector(noisy(master, rng, sigma))
+    assert inspector.check(noisy(part, rng, sigma)).passed
+    found = inspector.check(noisy(marked(part, 120, (30, 40, 5, 5)), rng, sigma))
+    assert_allclose(found.boxes, [(30, 40, 5, 5)], atol=1)
+    assert not inspector.check(noisy(part.T[::-1], rng, sigma)).passed
+
+
+def test_a_drawn_chequerboard_whose_edges_run_between_the_blocks():
+    master = as_bytes(np.kron(np.indices((8, 8)).sum(axis=0) % 2, np.full((32, 32), 120)) + 60)
     assert gw.find_defects(master, master).passed
-    found = gw.find_defects(master, marked(master, 120, (30, 40, 5, 5)))
-    assert found.boxes.tolist() == [[30, 40, 5, 5]]
-    assert not gw.find_defects(master, master.T).passed
+    assert gw.find_defects(master, np.roll(master, 2, axis=0)).passed
+
+
+def test_the_result_does_not_depend_on_the_memory(spare_memory, rng):
+    master, test, _ = photographed(SCENES["cat"], rng)
+    expected = gw.find_defects(master, test)
+    spare_memory(50_000)
+    found = gw.find_defects(master, test)
+    assert len(found) == 4
+    assert_array_equal(found.labels, expected.labels)
+    assert_array_equal(found.scores, expected.scores)
 
 
 def test_a_plain_surface_needs_no_alignment(rng):
@@ -342,16 +414,19 @@ def test_small_pictures(shape):
 
 
 def test_cuda_agrees_with_the_cpu(cuda, rng):
-    scene = CAMERA[:96, 40:140]
+    scene = SCENES["cat"][:96, 40:140] * 1.4
     masters, test = (
         [noisy(scene, rng, 5) for _ in range(2)],
-        noisy(marked(scene, 255, (30, 50, 5, 4)), rng, 5),
+        noisy(marked(scene, 0, (30, 50, 5, 4)), rng, 5),
     )
     expected = gw.Inspector(masters).check(test)
     found = gw.Inspector(list(map(cuda.put, masters))).check(cuda.put(test))
     assert len(expected) == 1
     assert_array_equal(cuda.get(found.labels), expected.labels)
     assert_allclose(cuda.get(found.scores), expected.scores, rtol=0.02)
+    options = {"method": "difference", "threshold": 60, "align": False}
+    found = gw.find_defects(cuda.put(masters[0]), cuda.put(test), **options)
+    assert cuda.get(found.boxes).tolist() == [[30, 50, 5, 4]]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,7 @@
-"""Whether a pixel deviates. Most are settled by one subtraction, so the rest is done on demand.
+"""How a pixel deviates. Most are settled by one subtraction, so the rest is done on demand.
 
-`master` is smoothed already, and `test` is smoothed here. Both have a margin of PAD, as `spread`
-has if it is used. `light` holds a row of gains and one of offsets for each band of rows.
+The arguments are one channel of what `launch` describes.
 """
-
-from typing import Any, NamedTuple
 
 from gpuweyl._kernels.portable import (
     INFINITY,
@@ -18,66 +15,62 @@ from gpuweyl._kernels.portable import (
     select,
 )
 
-
-class Variant(NamedTuple):
-    Sum: Any = float32  # of the test image's pixels
-
-
-(Sum,) = Variant()
-
 PAD = 8
 MOST_JITTER = PAD - 4
 AROUND = 7  # pixels over which an edge rings; JPEG's blocks are 8 wide
 
-HEIGHT, WIDTH, STRIDE, BAND, JITTER, LEARNT = range(6)  # the items of `sizes`
-# Of `levels`: the least excess that is flagged; the share of the jitter that needs no proof; the
-# shares of the contrast around and of the brightness that are allowed; the
-# tone curve's square term; where the test image clips; and where the master does.
-LEAST, SHARE, RINGING, UNEVEN, CURVE, BLACK, WHITE, SATURATED = range(8)
+HEIGHT, WIDTH, STRIDE, BAND, HAS_SPREAD, HAS_CLIPPED = range(6)  # the items of `sizes`
+JITTER, CURVE, BLACK, WHITE, TOP, HIDING, LEAST, SHARE, RINGING, UNEVEN = range(10)  # of `levels`
+MEASURES = 5
+_AT_EDGES = 1.5  # times the local range counts as brightness; the gain is unsure too
 _BOTH_WAYS = 0.12  # of the local range, for the overshoot of interpolation and sharpening
 
 
-def deviates(
+def is_suspect(
     master: Buffer,
     test: Buffer,
     spread: Buffer,
+    clipped: Buffer,
     light: Buffer,
-    sizes: Buffer,
     levels: Buffer,
+    sizes: Buffer,
     y: int,
     x: int,
 ) -> Lanes:
     at, least = (y + PAD) * sizes[STRIDE] + x + PAD, levels[LEAST]
     gain, offset = _light_at(light, sizes, y, x)
-    residual = _smooth(test, at, sizes[STRIDE]) - _lit(load(master, at), gain, offset, levels)
-    flagged = abs(residual) > least
+    residual = load(test, at) - _lit(load(master, at), gain, offset, levels)
     if all_lanes(abs(residual) <= least):
-        return flagged
-    extent, slack = _allowances(master, spread, sizes, levels, at, gain, offset, residual)
-    limit = select(
-        abs(residual) - extent * levels[SHARE] - slack > least, slack + least, float32(INFINITY)
+        return abs(residual) > least
+    extent, slack, _leeway = _allowances(
+        master, spread, clipped, sizes, levels, at, gain, offset, residual
     )
-    if sizes[JITTER] > 0:
-        limit = _unless_shifted(master, test, sizes, levels, at, gain, offset, limit)
-    return limit < float32(INFINITY)
+    return abs(residual) - extent * levels[SHARE] - slack > least
 
 
 def measure(
     master: Buffer,
     test: Buffer,
     spread: Buffer,
+    clipped: Buffer,
     light: Buffer,
-    sizes: Buffer,
     levels: Buffer,
+    sizes: Buffer,
     y: int,
     x: int,
-) -> tuple[Lanes, Lanes, Lanes]:
-    """The residual, how much of it jitter could cause, and how much is allowed anyway."""
-    at = (y + PAD) * sizes[STRIDE] + x + PAD
+) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes]:
+    """See `launch.Measures`."""
+    at, never = (y + PAD) * sizes[STRIDE] + x + PAD, float32(INFINITY)
     gain, offset = _light_at(light, sizes, y, x)
-    residual = _smooth(test, at, sizes[STRIDE]) - _lit(load(master, at), gain, offset, levels)
-    extent, slack = _allowances(master, spread, sizes, levels, at, gain, offset, residual)
-    return residual, extent, slack
+    expected = _lit(load(master, at), gain, offset, levels)
+    residual = load(test, at) - expected
+    extent, slack, leeway = _allowances(
+        master, spread, clipped, sizes, levels, at, gain, offset, residual
+    )
+    allowed = slack + leeway + levels[LEAST]
+    limit = select(abs(residual) - extent * levels[SHARE] > allowed, allowed, never)
+    left = _unless_shifted(master, test, sizes, levels, at, gain, offset, limit)
+    return expected, residual, extent, slack, select(left > limit, never, leeway)
 
 
 def _light_at(light: Buffer, sizes: Buffer, y: int, x: int) -> tuple[Lanes, Lanes]:
@@ -87,17 +80,6 @@ def _light_at(light: Buffer, sizes: Buffer, y: int, x: int) -> tuple[Lanes, Lane
 
 def _lit(value: Lanes, gain: Lanes, offset: Lanes, levels: Buffer) -> Lanes:
     return (value * levels[CURVE] + gain) * value + offset
-
-
-def _smooth(test: Buffer, at: int, stride: int) -> Lanes:
-    middle = _smooth_row(test, at)
-    outer = _smooth_row(test, at - stride) + _smooth_row(test, at + stride)
-    return float32(outer + middle + middle) * float32(1 / 16)
-
-
-def _smooth_row(test: Buffer, at: int) -> Lanes:
-    middle = Sum(load(test, at))
-    return Sum(load(test, at - 1)) + Sum(load(test, at + 1)) + middle + middle
 
 
 def _range(master: Buffer, first: int, stride: int, side: int) -> tuple[Lanes, Lanes]:
@@ -122,31 +104,30 @@ def _contrast_around(master: Buffer, at: int, stride: int) -> Lanes:
 def _allowances(
     master: Buffer,
     spread: Buffer,
+    clipped: Buffer,
     sizes: Buffer,
     levels: Buffer,
     at: int,
     gain: Lanes,
     offset: Lanes,
     residual: Lanes,
-) -> tuple[Lanes, Lanes]:
-    stride, jitter, zero = sizes[STRIDE], sizes[JITTER], float32(0)
+) -> tuple[Lanes, Lanes, Lanes]:
+    stride, jitter, zero = sizes[STRIDE], int32(levels[JITTER]), float32(0)
     low, high = _range(master, at - jitter * (stride + 1), stride, 2 * jitter + 1)
     darkest, brightest = _lit(low, gain, offset, levels), _lit(high, gain, offset, levels)
     own, brighter = _lit(load(master, at), gain, offset, levels), residual > zero
-    extent = select(brighter, brightest - own, own - darkest) + (brightest - darkest) * float32(
-        _BOTH_WAYS
-    )
+    extent = select(brighter, brightest - own, own - darkest)
+    extent += (brightest - darkest) * float32(_BOTH_WAYS)
     # What clipping took from either image is missing from the residual.
-    hidden = select(high > levels[SATURATED], levels[WHITE] - brightest, zero)
-    slack = max(
-        select(brighter, max(levels[BLACK] - darkest, hidden), brightest - levels[WHITE]), zero
-    )
-    slack += (_contrast_around(master, at, stride) * levels[RINGING] + high * levels[UNEVEN]) * abs(
-        gain
-    )
-    if sizes[LEARNT] != 0:
+    slack = max(select(brighter, levels[BLACK] - darkest, brightest - levels[WHITE]), zero)
+    if sizes[HAS_CLIPPED] != 0 and levels[HIDING] > zero:
+        hidden = levels[TOP] - _lit(fill(levels[HIDING]), gain, offset, levels)
+        slack = select(brighter & (int32(load(clipped, at)) > 0), max(slack, hidden), slack)
+    if levels[RINGING] > zero:
+        slack += _contrast_around(master, at, stride) * levels[RINGING] * abs(gain)
+    if sizes[HAS_SPREAD] != 0:
         slack += load(spread, at) * gain
-    return extent, slack
+    return extent, slack, (high + (high - low) * float32(_AT_EDGES)) * abs(gain) * levels[UNEVEN]
 
 
 def _unless_shifted(
@@ -164,7 +145,7 @@ def _unless_shifted(
     A moved edge passes this test, and a spot on a texture does not. Each square of 2 × 2 pixels
     stands for all the fractional shifts within it.
     """
-    stride, jitter = sizes[STRIDE], sizes[JITTER]
+    stride, jitter = sizes[STRIDE], int32(levels[JITTER])
     for down in range(-jitter, jitter):
         for across in range(-jitter, jitter):
             if all_lanes(limit == float32(INFINITY)):
@@ -174,7 +155,7 @@ def _unless_shifted(
             for turn in range(9):
                 tap = at + 2 * (((turn + 4) // 3 % 3 - 1) * stride + (turn + 4) % 3 - 1)
                 low, high = _range(master, tap + down * stride + across, stride, int32(2))
-                value = _smooth(test, tap, stride)
+                value = load(test, tap)
                 over = max(
                     value - _lit(high, gain, offset, levels),
                     _lit(low, gain, offset, levels) - value,

@@ -22,10 +22,25 @@ def run(bench):
 
 def opened_difference(master, test, side=4):
     """The usual method, with the opening that does best on the boards."""
-    master, test = (np.atleast_3d(image)[..., 0] for image in (master, test))
-    binary = cv2.threshold(cv2.absdiff(master, test), 127, 1, cv2.THRESH_BINARY)[1]
+    change = cv2.absdiff(master, test)
+    change = cv2.cvtColor(change, cv2.COLOR_RGB2GRAY) if change.ndim == 3 else change
+    binary = cv2.compare(change, 127, cv2.CMP_GT)
     opened = cv2.morphologyEx(binary, cv2.MORPH_OPEN, np.ones((side, side), np.uint8))
     return cv2.connectedComponentsWithStats(opened)[2][1:, :4]
+
+
+def aligned_by_ecc(master, test):
+    """OpenCV's rigid alignment on copies as small as gpuweyl's, with no lighting or field."""
+    scale = 0.5 ** max(int(np.log2(max(master.shape) / 320)), 0)
+    small = (
+        cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        for image in (master, test)
+    )
+    greys = (np.float32(cv2.cvtColor(a, cv2.COLOR_RGB2GRAY) if a.ndim == 3 else a) for a in small)
+    matrix = cv2.findTransformECC(*greys, np.eye(2, 3, dtype=np.float32), cv2.MOTION_EUCLIDEAN)[1]
+    matrix[:, 2] /= scale
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(test, matrix, master.shape[1::-1], flags=flags)
 
 
 def _boxes(bench, part):
@@ -40,6 +55,14 @@ def _found(bench, rng):
     if bench.data:
         sets["Boards"] = list(parts.boards(bench.data / "pcb"))
         sets["Boards, master moved"] = list(parts.boards(bench.data / "pcb", rng))
+    once, other = parts.photographs(), np.random.default_rng(2)
+    sets["Scratches of contrast 25"] = [
+        parts.photographed(scene, other, 6, 2, (25, 25), scratches=1) for scene in once
+    ]
+    sets["JPEG of quality 60"] = [
+        parts.Part(*(parts.as_jpeg(image, 60) for image in part[:2]), part.boxes)
+        for part in (parts.photographed(scene, other, noise=2) for scene in once)
+    ]
     for name, chosen in sets.items():
         hits, false, missed = sum(parts.counts(_boxes(bench, p), p.boxes) for p in chosen)
         peer = max(
@@ -119,25 +142,9 @@ def _speed(bench, rng):
 
 def _trial(bench, part):
     inspector, test = gw.Inspector(bench.put(part.master)), bench.put(part.test)
-    master, moving = (np.ascontiguousarray(np.atleast_3d(image)[..., 0]) for image in part[:2])
-    times = int(np.log2(max(master.shape) / 320))
 
     def peer():
-        """OpenCV's rigid alignment on copies as small as gpuweyl's, with no lighting or field."""
-        small = [
-            cv2.resize(image, None, fx=0.5**times, fy=0.5**times, interpolation=cv2.INTER_AREA)
-            for image in (master, moving)
-        ]
-        matrix = cv2.findTransformECC(*small, np.eye(2, 3, dtype=np.float32), cv2.MOTION_EUCLIDEAN)[
-            1
-        ]
-        matrix[:, 2] *= 2**times
-        return opened_difference(
-            master,
-            cv2.warpAffine(
-                moving, matrix, master.shape[::-1], flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-            ),
-        )
+        return opened_difference(part.master, aligned_by_ecc(part.master, part.test))
 
     def check(found, _):
         assert parts.f1(*parts.counts(to_host(found.boxes), part.boxes)) > 0.7

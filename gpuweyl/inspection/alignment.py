@@ -117,9 +117,8 @@ class Alignment:
         """Where the part seems to be and, if that is beyond chance, the level to refine it from."""
         place, top = self._place, len(references.steps)
         if self._model == "translation":  # one small feature, too little for a search to vouch for
-            shift = _best_shift(
-                *(to_host(a)[0] for a in (self._greys[1], frames.levels[0])), self._masks[1]
-            )
+            own, theirs = to_host(self._greys[1])[0], to_host(frames.levels[0])[0]
+            shift = _best_shift(own, theirs, self._masks[1])
             return place.upload([[[1.0, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1]]]), None
         if self._across is None:
             aligner = Aligner(place, references, frames.levels[0], self._settings(1))

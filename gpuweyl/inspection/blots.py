@@ -54,8 +54,8 @@ def significant(
     `scratched` tells from the pixels' pieces which of them lie in faint scratches.
     """
     pieces = scratches.piece_numbers(found.points)
-    in_line = np.zeros(len(pieces), bool) if scratched is None else scratched(pieces)
-    scores = np.where(in_line, found.line_scores, found.scores)
+    in_line: Array = np.zeros(len(pieces), bool) if scratched is None else scratched(pieces)
+    scores: Array = np.where(in_line, found.line_scores, found.scores)
     kept = (scores > WEAK) & (in_line | (_evidence(pieces, scores)[pieces] >= _FRAGMENT))
     blots = Blots(found.points, pieces, scores, found.residuals).where(kept)
     blots = grouped(blots, _MAX_GAP / size, _MAX_LINE_GAP / size)

@@ -120,6 +120,7 @@ class LightingFit:
         """`test` clips at `white`. `hidden` is 1 where the master alone clips, -1 where it does."""
         best, known = usable & (hidden == 0), plain_gain * self._master
         best |= usable & ~best.any(axis=(1, 2), keepdims=True)
+        few = _MISFITS * np.count_nonzero(best)
         rest, allowed = test - known, _MISFIT * abs(test)
 
         def fitted(model: _Model) -> tuple[_Fit, int]:
@@ -136,14 +137,14 @@ class LightingFit:
                 misfits = _patches((misses > allowed + _MISFIT * gain) & counted & whole)
                 if not rounds:
                     return fit, misfits
-                rounds = rounds if misfits else rounds[-1:]
+                rounds = rounds if misfits > few else rounds[-1:]
                 usual = [quantile(m[b], 0.5) for m, b in zip(misses, best, strict=True)]
                 scale = 4 * np.reshape(usual, gain.shape) + 0.01 * gain + 1e-6
                 trust = np.where(counted, whole + 1e-3, _CLIPPED_WEIGHT * usable)
                 weights = trust / (1 + (misses / scale) ** 2) ** 2
 
         fit, misfits = fitted(self._stiff)
-        if misfits > _MISFITS * np.count_nonzero(best):
+        if misfits > few:
             supple, left = fitted(self._supple)
             if left < _MENDED * misfits:  # a stain is only dented
                 fit = supple

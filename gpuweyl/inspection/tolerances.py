@@ -82,7 +82,7 @@ class Samples:
         kinds = (
             np.stack([flat, flat + apart], axis=2).reshape(2, -1),  # pairs, which tell the noise
             points[:, steep],  # they tell the jitter and the blur
-            near(steep),  # they tell the ringing
+            near(steep[::2]),  # they tell the ringing
             near(tinted),  # they tell how much colour JPEG has lost
             points[:, whites],
         )

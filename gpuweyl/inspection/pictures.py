@@ -124,13 +124,12 @@ def unusual(place: Place, spread: Array, reach: int = 2) -> Array:
 
 
 def widened(place: Place, planes: Array, reach: int) -> Array:
-    """Give each pixel the greatest value within `reach` along both axes, in place."""
-    most = place.xp.maximum
-    for _ in range(reach):
-        pairs = most(planes[:, 1:, :], planes[:, :-1, :])
-        planes[:, 1:-1, :] = most(pairs[:, 1:, :], pairs[:, :-1, :])
-        pairs = most(planes[:, :, 1:], planes[:, :, :-1])
-        planes[:, :, 1:-1] = most(pairs[:, :, 1:], pairs[:, :, :-1])
+    """Give each pixel that is so far inside the greatest value within `reach`, in place."""
+    wide, side = planes, 1
+    while step := min(side, 2 * reach + 1 - side):  # the square's side doubles
+        wide = place.xp.maximum(wide[:, step:, :], wide[:, :-step, :])
+        wide, side = place.xp.maximum(wide[:, :, step:], wide[:, :, :-step]), side + step
+    planes[:, reach:-reach, reach:-reach] = wide
     return planes
 
 

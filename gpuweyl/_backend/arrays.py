@@ -15,6 +15,7 @@ import numpy as np
 from gpuweyl._backend import cuda
 
 Array: TypeAlias = Any
+Host: TypeAlias = np.ndarray[Any, Any]  # an array that is never on a device
 Namespace: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
@@ -148,6 +149,13 @@ def contiguous(array: Array) -> Array:
     return (
         array.astype(array.dtype, order="C", copy=False) if compat.is_cupy_array(array) else array
     )
+
+
+def clip(place: Place, values: Array, low: float, high: float) -> Array:
+    """array-api-compat's own assigns through boolean masks, which makes CuPy wait for the GPU."""
+    if place.xp is np:
+        return values.clip(low, high)
+    return place.xp.minimum(place.xp.maximum(values, low), high)
 
 
 def scattered(place: Place, size: int, indices: Array, values: Array) -> Array:

@@ -24,7 +24,7 @@ from gpuweyl._kernels.resampling.launch import MOST_PIXELS
 from gpuweyl.discrepancy.pixels import checked_masks
 from gpuweyl.registration import lazy, models
 from gpuweyl.registration.aligner import Aligned, Aligner
-from gpuweyl.registration.pyramids import to_grey
+from gpuweyl.registration.pyramids import bounding_box, to_grey
 from gpuweyl.registration.references import References, Settings
 from gpuweyl.registration.result import Registration
 
@@ -176,13 +176,12 @@ def _settings(
         raise ValueError(f"block_size is {block_size}; pass at least {SMALLEST_SIDE}")
     if mask is not None:
         mask = checked_masks(mask, layout._replace(batch=()))[0].reshape(layout.spatial)
-        if min(np.ptp(np.argwhere(mask), axis=0)[-2:]) < SMALLEST_SIDE - 1:
+        if min(-np.subtract(*bounding_box(mask))[-2:]) < SMALLEST_SIDE:
             raise ValueError(
                 f"mask leaves under {SMALLEST_SIDE} rows or columns; make more of it True"
             )
-    return Settings(
-        model, limit, max_angle, block_size, None if mask is None or mask.all() else mask
-    )
+    mask = None if mask is None or mask.all() else mask
+    return Settings(model, limit, max_angle, block_size, mask, unique=True)
 
 
 def _checked_references(

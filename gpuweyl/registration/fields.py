@@ -6,9 +6,8 @@ import functools
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place
+from gpuweyl._backend.arrays import Array, Place, clip
 from gpuweyl.registration.blocks import Blocks, Sums
-from gpuweyl.registration.pyramids import clip
 from gpuweyl.registration.refinement import evidence
 
 # How much neighbouring blocks are expected to differ, and their differences to, in pixels. The
@@ -31,7 +30,7 @@ def improve(
     """
     place, xp = blocks.place, blocks.place.xp
     stiffness, pulls = (part * trust for part in evidence(blocks, sums, references))
-    factors = place.upload(blocks.factors)[:, None, None, None]
+    factors = place.upload(blocks.factors, float)[:, None, None, None]
     stiffness = place.reshape(stiffness, (2, 2, -1, *blocks.counts)) / (
         factors[:, None, ...] * factors
     )

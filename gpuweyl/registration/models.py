@@ -2,42 +2,41 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place
+from gpuweyl._backend.arrays import Array, Host, Place
 
 MODELS = ("translation", "rigid", "similarity", "affine", "piecewise")
 _TURN, _GROW = [[0, -1], [1, 0]], [[1, 0], [0, 1]]
+_LINEAR: dict[str, Any] = {"rigid": [_TURN], "similarity": [_TURN, _GROW], "affine": np.eye(4)}
 
 
-@functools.cache
-def generators(model: str, ndim: int) -> np.ndarray[Any, Any]:
-    """(parameters, ndim, ndim + 1): how each parameter moves a point (position, 1)."""
-    linear: Any = {"rigid": [_TURN], "similarity": [_TURN, _GROW], "affine": np.eye(4)}.get(
-        model, []
-    )
-    linear = np.reshape(linear, (-1, ndim, ndim))
-    result = np.zeros((ndim + len(linear), ndim, ndim + 1))
-    result[:ndim, :, ndim], result[ndim:, :, :ndim] = np.eye(ndim), linear
+def generators(model: str, ndim: int) -> Host:
+    """(parameters, ndim + 1, ndim + 1): how each parameter moves a point (position, 1)."""
+    linear = np.reshape(_LINEAR.get(model, []), (-1, ndim, ndim))
+    result = np.zeros((ndim + len(linear), ndim + 1, ndim + 1))
+    result[:ndim, :ndim, ndim], result[ndim:, :ndim, :ndim] = np.eye(ndim), linear
     return result
 
 
-def identities(place: Place, count: int, ndim: int) -> Array:
-    return place.upload(np.tile(np.eye(ndim + 1), (count, 1, 1)))
+def translations(shifts: Host) -> Host:
+    count, ndim = shifts.shape
+    matrices = np.zeros((count, ndim + 1, ndim + 1)) + np.eye(ndim + 1)
+    matrices[:, :ndim, ndim] = shifts
+    return matrices
 
 
-def solve(place: Place, matrices: Array, vectors: Array) -> Array:
-    """Solve positive systems, leaving at zero what they do not determine."""
-    xp, size = place.xp, vectors.shape[-1]
-    eye = place.upload(np.eye(size))
-    ridge = xp.sum(xp.abs(matrices * eye), axis=(-2, -1), keepdims=True) * 1e-5 + 1e-30
-    return xp.linalg.solve(matrices + ridge * eye, vectors[..., None])[..., 0]
+def similarities(factors: Host, centre: Host) -> Host:
+    """Turns and scales about a centre, from their complex factors."""
+    linear = factors.real[:, None, None] * _GROW + factors.imag[:, None, None] * _TURN
+    matrices = translations(centre - linear @ centre)
+    matrices[:, :2, :2] = linear
+    return matrices
 
 
-def nearest(place: Place, matrices: Array, model: str, centre: np.ndarray[Any, Any]) -> Array:
+def nearest(place: Place, matrices: Array, model: str, centre: Host) -> Array:
     """Rigid matrices lose the slight growth of linearised turns, about the centre."""
     if model != "rigid":
         return matrices
@@ -49,7 +48,7 @@ def nearest(place: Place, matrices: Array, model: str, centre: np.ndarray[Any, A
     return result
 
 
-def shifts_at(place: Place, matrices: Array, centre: np.ndarray[Any, Any]) -> Array:
+def shifts_at(place: Place, matrices: Array, centre: Host) -> Array:
     """What `scipy.ndimage.shift` would need to move that point as the matrices do."""
     ndim = len(centre)
     deviation = place.upload(np.eye(ndim + 1)) - matrices

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, Shape, numpy_dtype
+from gpuweyl._backend.arrays import Array, Host, Place, Shape, contiguous, numpy_dtype
 from gpuweyl._kernels.resampling import launch
+from gpuweyl._kernels.resampling.launch import to_full_size as to_full_size
 
 
 class Frames(NamedTuple):
@@ -28,11 +29,11 @@ def choose_steps(shape: Shape, least: int, isotropic: bool) -> list[Shape]:
         shape = tuple(size // factor for size, factor in zip(shape, step, strict=True))
 
 
-def to_full_size(factors: Array) -> Array:
-    """The matrix from the pixels of a level, shrunk by these factors, to those of level 0."""
-    matrix = np.diag([*factors, 1.0])
-    matrix[:-1, -1] = (factors - 1) / 2
-    return matrix
+def bounding_box(mask: Host) -> tuple[Shape, Shape]:
+    """The starts and the stops."""
+    axes = range(mask.ndim)
+    used = [np.flatnonzero(mask.any(tuple(a for a in axes if a != axis))) for axis in axes]
+    return tuple(int(line[0]) for line in used), tuple(int(line[-1]) + 1 for line in used)
 
 
 def to_grey(place: Place, values: Array) -> Array:
@@ -42,13 +43,14 @@ def to_grey(place: Place, values: Array) -> Array:
         # float32 has neither the digits for a large offset nor the range for tiny values.
         values, axes = place.cast(values, "float64"), tuple(range(1, values.ndim))
         low = xp.min(values, axis=axes, keepdims=True)
-        values = (values - low) / (xp.max(values, axis=axes, keepdims=True) - low + 1e-300)
+        values = values - low
+        values *= 1 / (xp.max(values, axis=axes, keepdims=True) + 1e-300)
     if values.shape[1] == 1 and dtype in launch.READABLE:
-        return values[:, 0, ...]
+        return contiguous(values[:, 0, ...])
     total = place.cast(values[:, 0, ...], "float32")
     for channel in range(1, values.shape[1]):
         total = total + place.cast(values[:, channel, ...], "float32")
-    return total
+    return contiguous(total)
 
 
 def build_frames(place: Place, grey: Array, steps: list[Shape]) -> Frames:
@@ -60,30 +62,27 @@ def build_frames(place: Place, grey: Array, steps: list[Shape]) -> Frames:
     sample = place.reshape(grey, (grey.shape[0], -1))[:, ::stride]
     small = place.reshape(levels[-1], (grey.shape[0], -1))
     values = xp.concat([place.cast(part, "float64") for part in (sample, small)], axis=1)
-    mean, deviation = xp.mean(values, axis=1), xp.std(values, axis=1)
-    usable = deviation > 1e-30
-    scalings = xp.stack([xp.where(usable, mean, 0.0), 1 / xp.where(usable, deviation, 1.0)], axis=1)
+    mean = xp.sum(values, axis=1) / values.shape[1]
+    values -= mean[:, None]
+    deviation = xp.sqrt(xp.vecdot(values, values) / values.shape[1])
+    usable, scalings = deviation > 1e-30, place.empty((grey.shape[0], 2), np.float64)
+    scalings[:, 0], scalings[:, 1] = (
+        xp.where(usable, mean, 0.0),
+        1 / xp.where(usable, deviation, 1.0),
+    )
     return Frames(levels, place.cast(scalings, "float32"), usable)
 
 
 def normalised(place: Place, images: Array, scalings: Array) -> Array:
-    """With each one's offset and gain applied, as float32; zero where they are not finite."""
+    """With each one's offset and gain applied, as float32."""
     offset, gain = (place.reshape(scalings[:, i], (-1, *[1] * (images.ndim - 1))) for i in (0, 1))
-    result = place.xp.astype(images, place.xp.float32)
-    result -= offset
-    result *= gain
-    return (
-        place.xp.where(place.xp.isfinite(result), result, 0.0)
-        if numpy_dtype(images).kind == "f"
-        else result
-    )
+    return (place.cast(images, "float32") - offset) * gain
 
 
-def clip(place: Place, values: Array, low: float, high: float) -> Array:
-    """array-api-compat's own assigns through boolean masks, which makes CuPy wait for the GPU."""
-    if place.xp is np:
-        return values.clip(low, high)
-    return place.xp.minimum(place.xp.maximum(values, low), high)
+def filled(place: Place, weighted: Array, weight: Array) -> Array:
+    """Weighted values as means. Those with no weight get their neighbours', or else zero."""
+    near, share = (smoothed(with_margin(place, part)) for part in (weighted, weight))
+    return place.xp.where(weight > 0, weighted / (weight + 1e-12), near / (share + 1e-6))
 
 
 def pad(place: Place, images: Array, before: Shape, after: Shape) -> Array:

@@ -1,29 +1,34 @@
-"""The references, prepared level by level for searching and for comparing."""
+"""The references, prepared level by level for voting and for comparing."""
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, Shape, to_host
+from gpuweyl._backend.arrays import Array, Host, Place, Shape, to_host
 from gpuweyl._kernels.resampling import launch
 from gpuweyl.registration import pyramids
-from gpuweyl.registration.basins import Patches
+from gpuweyl.registration.ballots import Ballot, Peaks, ranks
 from gpuweyl.registration.blocks import Blocks
 
 SMALLEST_BLOCK = 5
 _BLOCK = {2: 32, 3: 16}  # pixels of any level, unless that would leave too few blocks
 _FEWEST_BLOCKS = {2: 8, 3: 6}  # along each axis
 _FEWEST_IN_MASK = 4  # a verdict needs several
+_REPEATING = 0.6  # of the votes that a picture gives itself
+_REPEAT_REACH, _MOST_REPEATS = 10, 8
 
 
 class Settings(NamedTuple):
     model: str
-    max_shift: np.ndarray[Any, Any] | None
+    max_shift: Host | None
     max_angle: float
     block_size: int
-    mask: np.ndarray[Any, Any] | None
+    mask: Host | None
+    unique: bool = False  # a frame that fits two places equally well is not ok
 
     @property
     def turning(self) -> bool:
@@ -31,80 +36,124 @@ class Settings(NamedTuple):
 
 
 class References:
-    """Level 0 is full size. Blocks and patches are made when they are first needed."""
+    """Level 0 is full size. What belongs to a level is made when it is first needed."""
 
     def __init__(self, place: Place, grey: Array, moving_shape: Shape, settings: Settings) -> None:
         self._place, self._moving_shape, self._settings = place, moving_shape, settings
         self.shape, mask = tuple(grey.shape[1:]), settings.mask
         ndim = len(self.shape)
-        self._used = self.shape if mask is None else np.ptp(np.argwhere(mask), axis=0) + 1
-        common = tuple(np.minimum(self._used, moving_shape).tolist())
+        self._box = ((0,) * ndim, self.shape) if mask is None else pyramids.bounding_box(mask)
+        self._used = tuple(stop - start for start, stop in zip(*self._box, strict=True))
+        common = tuple(map(min, self._used, moving_shape))
         least = 20 if ndim == 3 else 56 if settings.turning else 40
         self.steps = pyramids.choose_steps(common, least, settings.turning)
-        self.factors = [tuple(f.tolist()) for f in np.cumprod([(1,) * ndim, *self.steps], axis=0)]
+        self.factors = [(1,) * ndim]
+        for step in self.steps:
+            self.factors.append(tuple(map(int.__mul__, self.factors[-1], step)))
 
         frames = pyramids.build_frames(place, grey, self.steps if mask is None else [])
-        self.usable = frames.usable
-        self._levels = [pyramids.normalised(place, each, frames.scalings) for each in frames.levels]
+        self._levels, self._scalings, self.usable = frames
         self._masks: list[Array | None] = [None] * len(self.factors)
         if mask is not None:
             self._shrink_under(mask)
-        self._blocks: dict[tuple[int, Shape | None], Blocks] = {}
-        self._patches: dict[tuple[int, bool], Patches] = {}
+        self._made: dict[tuple[Any, ...], Any] = {}
 
     def blocks(self, level: int, grid: Shape | None = None) -> Blocks:
-        if (level, grid) not in self._blocks:
-            counts, mask = grid or self._block_counts(level), self._masks[level]
-            made = Blocks(self._place, self._levels[level], mask, counts, self.factors[level])
-            self._blocks[level, grid] = made
-        return self._blocks[level, grid]
+        if (level, grid) not in self._made:
+            images, mask, factors = self._levels[level], self._masks[level], self.factors[level]
+            counts = grid or self._block_counts(level)
+            made = Blocks(self._place, images, self._scalings, mask, counts, factors)
+            self._made[level, grid] = made
+        blocks: Blocks = self._made[level, grid]
+        return blocks
 
-    def patches(self, level: int, few: bool) -> Patches:
-        if (level, few) not in self._patches:
-            mask, factors = self._masks[level], self.factors[level]
-            self._patches[level, few] = Patches(
+    def voters(self, kind: Any, level: int) -> Any:
+        """The level's `Ballot` or `Patches`."""
+        if (kind, level) not in self._made:
+            factors = self.factors[level]
+            self._made[kind, level] = kind(
                 self._place,
-                self._levels[level],
-                None if mask is None else to_host(mask)[0],
-                tuple(np.floor_divide(self._moving_shape, factors)),
-                factors,
-                self._reach(),
-                self._settings.turning,
-                few,
+                pyramids.normalised(self._place, self._levels[level], self._scalings),
+                self._masks[level],
+                tuple(_shrunk(corner, factors) for corner in self._box),
+                _shrunk(self._moving_shape, factors),
+                self._reach(factors),
             )
-        return self._patches[level, few]
+        return self._made[kind, level]
 
-    def _shrink_under(self, mask: np.ndarray[Any, Any]) -> None:
+    @functools.cached_property
+    def fine_grained(self) -> Host:
+        """Whether most of each one's contrast is too fine for the smallest level."""
+        xp, tables = self._place.xp, (self.blocks(level).own for level in (len(self.steps), 0))
+        coarse, fine = (xp.sum(own.energy, axis=1) / xp.sum(own.pixels, axis=1) for own in tables)
+        return to_host(coarse < 0.5 * fine)
+
+    @functools.cached_property
+    def repeats(self) -> Peaks:
+        """The full-size shifts at which each one's middle most resembles itself, on any level."""
+        place, xp, count = self._place, self._place.xp, self._scalings.shape[0]
+        shape = tuple(min(size, 48) for size in _shrunk(self._used, self.factors[-1]))
+
+        def middles(levels: list[Array]) -> Array:
+            parts = []
+            for images, factors in zip(levels, self.factors, strict=True):
+                starts = ((np.add(*self._box) // factors - shape) // 2).clip(0).tolist()
+                window = (slice(at, at + size) for at, size in zip(starts, shape, strict=True))
+                parts.append(place.cast(images[(slice(None), *window)], "float32"))
+            return xp.stack(parts, axis=1)
+
+        crops = pyramids.normalised(place, middles(self._levels), self._scalings)
+        crops, coverage = place.reshape(crops, (-1, *shape)), None
+        if self._settings.mask is not None:
+            coverage = xp.tile(middles(self._masks)[0, ...], (count, *[1] * len(shape)))
+        high = tuple(min(_REPEAT_REACH, size // 2) for size in shape)
+        box, reach = ((0,) * len(shape), shape), (tuple(-far for far in high), high)
+        ballot = Ballot(place, crops, coverage, box, shape, reach)
+        owners, shifts = ballot.peaks(crops, np.arange(crops.shape[0]), _REPEATING)
+        apart = np.flatnonzero(abs(shifts).max(axis=1) > 1.5)
+        apart = apart[np.lexsort((np.square(shifts[apart]).sum(axis=1), owners[apart]))]
+        (references, levels), shifts = np.divmod(owners[apart], len(self.factors)), shifts[apart]
+        # The shortest, on the finest level that has any: the coarser ones alias them.
+        kept = (levels == levels[references.searchsorted(references)]) & (
+            ranks(references) < _MOST_REPEATS
+        )
+        return Peaks(references[kept], (shifts * np.array(self.factors)[levels])[kept])
+
+    def _shrink_under(self, mask: Host) -> None:
         """Levels made of the used pixels alone, with the others filled from their neighbours."""
         place, xp = self._place, self._place.xp
         weight = place.upload(mask[None], "float32")
-        weighted = self._levels.pop() * weight
+        weighted = pyramids.normalised(place, self._levels.pop(), self._scalings) * weight
+        self._scalings = place.upload([(0, 1)] * weighted.shape[0], "float32")
         for level, step in enumerate([None, *self.steps]):
             if step:
                 weight, weighted = (launch.shrink(place, a, step) for a in (weight, weighted))
-            near, share = (
-                pyramids.smoothed(pyramids.with_margin(place, a)) for a in (weighted, weight)
-            )
-            self._levels.append(
-                xp.where(weight > 0, weighted / (weight + 1e-12), near / (share + 1e-6))
-            )
+            self._levels.append(pyramids.filled(place, weighted, weight))
             self._masks[level] = place.cast(weight >= xp.max(weight) * 0.4, "float32")
 
     def _block_counts(self, level: int) -> Shape:
-        ndim, common = len(self.shape), np.minimum(self.shape, self._moving_shape)
-        sizes = np.minimum(common / _FEWEST_BLOCKS[ndim], np.divide(self._used, _FEWEST_IN_MASK))
+        ndim, counts = len(self.shape), []
         smallest = (1, SMALLEST_BLOCK, SMALLEST_BLOCK)[-ndim:]  # a volume may be thin
-        sizes = np.clip(sizes / self.factors[level], smallest, _BLOCK[ndim])
-        return tuple(max(1, round(count)) for count in self._levels[level].shape[1:] / sizes)
+        for axis, factor in enumerate(self.factors[level]):
+            common = min(self.shape[axis], self._moving_shape[axis])
+            side = min(common / _FEWEST_BLOCKS[ndim], self._used[axis] / _FEWEST_IN_MASK) / factor
+            side = min(max(side, smallest[axis]), _BLOCK[ndim])
+            counts.append(max(1, round(self.shape[axis] // factor / side)))
+        return tuple(counts)
 
-    def _reach(self) -> np.ndarray[Any, Any]:
-        """The least and greatest displacement that a patch is searched at, along each axis."""
-        shape, moving = np.array(self.shape), np.array(self._moving_shape)
-        if (limit := self._settings.max_shift) is None:
-            spare, extra = np.minimum(shape, moving) / 4 + 1, moving - shape
-            reach = np.array([np.minimum(extra, 0) - spare, np.maximum(extra, 0) + spare])
-        else:
-            reach = np.array([-limit, limit])
-        if self._settings.turning:
-            reach += np.outer([-1, 1], 0.1 * shape[::-1])  # a turn moves the outer patches further
-        return np.asarray(reach.clip(1 - shape, moving - 1))
+    def _reach(self, factors: Shape) -> tuple[Shape, Shape]:
+        """The least and the greatest shift to look for along each axis, in pixels of a level."""
+        lows, highs, limit = [], [], self._settings.max_shift
+        for axis, (size, moving) in enumerate(zip(self.shape, self._moving_shape, strict=True)):
+            if limit is None:
+                spare = min(size, moving) / 4 + 1
+                low, high = min(moving - size, 0) - spare, max(moving - size, 0) + spare
+            else:
+                low, high = -limit[axis], limit[axis]
+            lows.append(math.floor(max(low, 1 - size) / factors[axis]))
+            highs.append(math.ceil(min(high, moving - 1) / factors[axis]))
+        return tuple(lows), tuple(highs)
+
+
+def _shrunk(sizes: Shape, factors: Shape) -> Shape:
+    return tuple(map(int.__floordiv__, sizes, factors))

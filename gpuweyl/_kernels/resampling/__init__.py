@@ -1,1 +1,1 @@
-"""Kernels that read images between their pixels: to warp, compare and shrink them."""
+"""The kernels of registration: warp, shrink, vote on shifts, compare blocks, and take a step."""

@@ -1,11 +1,16 @@
-"""A GPU thread for each output pixel, and a warp for each block."""
+"""A GPU thread for each output pixel, and a warp for each block or frame."""
 
-from typing import Any
+from cupyx import jit
 
-from gpuweyl._kernels.cuda_warps import WARP, thread_index, warp_lane, warp_sum
-from gpuweyl._kernels.portable import Buffer, float32, int32, uint32
-from gpuweyl._kernels.resampling.runs import block_sums, shrink_run, warp_run
+from gpuweyl._kernels.cuda_warps import WARP, thread_index, warp_lane
+from gpuweyl._kernels.portable import Buffer, int32, int64, uint32
+from gpuweyl._kernels.resampling.blocks import block_count, compare_block, describe_block
+from gpuweyl._kernels.resampling.runs import prepare_run, shrink_run, warp_run
+from gpuweyl._kernels.resampling.steps import gather_equations, solve, weigh
 from gpuweyl._kernels.resampling.variant import TARGET
+from gpuweyl._kernels.resampling.votes import contrast_run, vote_run
+
+CONSTANTS = {"ON_GPU": True, "exchange": jit.shfl_xor_sync}
 
 
 def warp(
@@ -13,20 +18,53 @@ def warp(
     matrices: Buffer,
     fields: Buffer,
     choices: Buffer,
-    sizes: Buffer,
     levels: Buffer,
     out: Buffer,
+    sizes: Buffer,
 ) -> None:
-    if thread_index() < out.size:
-        item, z, y, x = _pixel(sizes, out)
+    item, z, y, x = _pixel(sizes)
+    if item < out.shape[0]:
         image, chosen = images[choices[item, 0]], choices[item, 1]
         warp_run(image, matrices[chosen], fields[chosen], sizes, levels, out[item], z, y, x)
 
 
-def shrink(images: Buffer, sizes: Buffer, out: Buffer) -> None:
-    if thread_index() < out.size:
-        item, z, y, x = _pixel(sizes, out)
+def shrink(images: Buffer, out: Buffer, sizes: Buffer) -> None:
+    item, z, y, x = _pixel(sizes)
+    if item < out.shape[0]:
         shrink_run(images[item], sizes, out[item], z, y, x)
+
+
+def prepare(images: Buffer, scalings: Buffer, out: Buffer, sizes: Buffer) -> None:
+    item, z, y, x = _pixel(sizes)
+    if item < out.shape[0]:
+        prepare_run(images[item], sizes, scalings[item], out[item], z, y, x)
+
+
+def contrast(frames: Buffer, out: Buffer, sizes: Buffer) -> None:
+    item, z, y, x = _pixel(sizes)
+    if item < out.shape[0]:
+        contrast_run(frames[item], sizes, out[item], z, y, x)
+
+
+def vote(
+    frames: Buffer,
+    contrasts: Buffer,
+    tiles: Buffer,
+    references: Buffer,
+    lines: Buffer,
+    out: Buffer,
+    sizes: Buffer,
+) -> None:
+    item, z, y, x = _pixel(sizes)
+    if item < out.shape[0]:
+        own = tiles[references[item]]
+        vote_run(frames[item], contrasts[item], own, lines, sizes, out[item], z, y, x)
+
+
+def describe(prepared: Buffer, mask: Buffer, out: Buffer, sizes: Buffer) -> None:
+    item, block = _block(sizes)
+    if item < out.shape[0]:
+        describe_block(sizes, prepared[item], mask, mask.size > 1, out[item], block, warp_lane())
 
 
 def compare(
@@ -34,53 +72,61 @@ def compare(
     matrices: Buffer,
     fields: Buffer,
     choices: Buffer,
-    sizes: Buffer,
     scalings: Buffer,
-    sharp: Buffer,
-    smooth: Buffer,
+    prepared: Buffer,
     mask: Buffer,
+    own: Buffer,
     out: Buffer,
+    sizes: Buffer,
 ) -> None:
-    task, blocks = int32(thread_index() // WARP), int32(out.shape[2])
-    item, block = task // blocks, task % blocks
-    if item >= out.shape[1]:
-        return
-    image, reference = choices[item, 0], choices[item, 1]
-    sums = block_sums(
-        images[image],
-        matrices[item],
-        fields[item],
-        sizes,
-        scalings[image, 0],
-        scalings[image, 1],
-        sharp[reference],
-        smooth[reference],
-        mask[0],
-        block,
-        warp_lane(),
-        WARP,
-    )
-    _put(out, 0, item, block, float32(sums[0]) / float32(WARP))
-    _put(out, 1, item, block, sums[1])
-    _put(out, 2, item, block, sums[2])
-    _put(out, 3, item, block, sums[3])
-    _put(out, 4, item, block, sums[4])
-    _put(out, 5, item, block, sums[5])
-    _put(out, 6, item, block, sums[6])
-    _put(out, 7, item, block, sums[7])
-    _put(out, 8, item, block, sums[8])
-    _put(out, 9, item, block, sums[9])
+    item, block = _block(sizes)
+    if item < out.shape[0]:
+        image, reference = choices[item, 0], choices[item, 1]
+        compare_block(
+            images[image],
+            matrices[item],
+            fields[item],
+            sizes,
+            scalings[image],
+            prepared[reference],
+            mask,
+            mask.size > 1,
+            own[reference],
+            out[item],
+            block,
+            warp_lane(),
+        )
 
 
-def _put(out: Buffer, index: int, item: int, block: int, part: Any) -> None:
-    total = warp_sum(part)
-    if warp_lane() == 0:
-        out[index, item, block] = total
+def step(
+    own: Buffer,
+    sums: Buffer,
+    references: Buffer,
+    moves: Buffer,
+    generators: Buffer,
+    weights: Buffer,
+    states: Buffer,
+    out: Buffer,
+    plan: Buffer,
+) -> None:
+    item = int32(thread_index() // WARP)
+    if item < out.shape[0]:
+        table, weight, state = own[references[item]], weights[item], states[item]
+        weigh(table, sums[item], plan, weight, state, warp_lane())
+        gather_equations(table, sums[item], plan, moves, weight, state, warp_lane())
+        if warp_lane() == 0:
+            solve(plan, moves, generators, state, out[item])
 
 
-def _pixel(sizes: Buffer, out: Buffer) -> tuple[int, int, int, int]:
-    item = thread_index() // out.shape[1]
-    pixel, width = uint32(thread_index() - item * out.shape[1]), uint32(sizes[TARGET + 2])
+def _block(sizes: Buffer) -> tuple[int, int]:
+    task = int32(thread_index() // WARP)
+    return task // block_count(sizes), task % block_count(sizes)
+
+
+def _pixel(sizes: Buffer) -> tuple[int, int, int, int]:
+    pixels = int64(sizes[TARGET] * sizes[TARGET + 1] * sizes[TARGET + 2])
+    item = thread_index() // pixels
+    pixel, width = uint32(thread_index() - item * pixels), uint32(sizes[TARGET + 2])
     rows = pixel // width
     z = rows // uint32(sizes[TARGET + 1])
     return (

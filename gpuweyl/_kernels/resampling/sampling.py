@@ -37,7 +37,7 @@ from gpuweyl._kernels.resampling.variant import (
 _FAR = 2.0**29  # coordinates are kept where int32 holds them
 
 
-def locate(matrix: Buffer, field: Buffer, sizes: Buffer, y: int, x: Lanes) -> tuple[Lanes, Lanes]:
+def _locate(matrix: Buffer, field: Buffer, sizes: Buffer, y: int, x: Lanes) -> tuple[Lanes, Lanes]:
     """The source's row and column for the target's."""
     row, column = float64(y), float64(x)
     down = column * matrix[6] + (row * matrix[5] + matrix[7])
@@ -58,9 +58,17 @@ def locate(matrix: Buffer, field: Buffer, sizes: Buffer, y: int, x: Lanes) -> tu
     return down, across
 
 
-def is_inside(position: Lanes, size: int) -> Lanes:
+def _is_inside(position: Lanes, size: int) -> Lanes:
     """Whether it falls on the image's pixels, which reach half a step past their centres."""
     return (position >= float64(-0.5001)) & (position <= float64(size) - float64(0.4999))
+
+
+def lands_inside(matrix: Buffer, field: Buffer, sizes: Buffer, z: int, y: int, x: Lanes) -> Lanes:
+    down, across = _locate(matrix, field, sizes, y, x)
+    inside = _is_inside(down, sizes[SOURCE + 1]) & _is_inside(across, sizes[SOURCE + 2])
+    if VOLUME:
+        inside = inside & _is_inside(fill(float64(z) + matrix[3]), sizes[SOURCE])
+    return inside
 
 
 def sample(
@@ -120,7 +128,7 @@ def _sample_slice(
         return blend_lines(matrix, first, second, third, fourth)
     else:
         height, width = sizes[SOURCE + 1], sizes[SOURCE + 2]
-        down, across = locate(matrix, field, sizes, y, lane_numbers() + x)
+        down, across = _locate(matrix, field, sizes, y, lane_numbers() + x)
         tops, lowers = _split(down)
         lefts, righters = _split(across)
         clear = all_lanes((lefts >= 0) & (lefts < width - 3))

@@ -1,0 +1,181 @@
+"""Weigh one frame's blocks, and take a Gauss-Newton step from their tables.
+
+`moves` is (parameters, 3, blocks): how far each parameter moves each block along z, y and x.
+"""
+
+from typing import Any
+
+from gpuweyl._kernels.portable import (
+    Buffer,
+    Lanes,
+    fill,
+    float32,
+    float64,
+    load_first,
+    sqrt,
+    store_first,
+)
+from gpuweyl._kernels.resampling.blocks import (
+    CURVED,
+    ENERGY,
+    FIT,
+    INSIDE,
+    PINNING,
+    PIXELS,
+    PULLS,
+    SMOOTH,
+    STIFFNESS,
+)
+from gpuweyl._kernels.resampling.teams import team_span, team_total
+
+COUNT, ACROSS, NDIM, PARAMETERS, EVEN = range(5)  # the items of `plan`
+# A frame's `state`, which starts as zeros. The last three are room for the equations.
+LENGTH, GAIN, ANSWER, BRAKE, PROPOSED, NORMAL, SQUARE, STATE = 0, 1, 2, 3, 4, 10, 52, 94
+_WIDTH = 7  # of an equation: six coefficients at most, and the right side
+_LOOSE = 3e-4  # a direction with less than this share of the stiffness is held
+
+
+def weigh(
+    own: Buffer, sums: Buffer, plan: Buffer, weights: Buffer, state: Buffer, member: int
+) -> None:
+    """Inverse variances, but less where a block fits worse than most: something has moved there.
+
+    With EVEN, no block counts for much more than a usual one, and straight edges for little.
+    """
+    n, zero = plan[COUNT], fill(float32(0))
+    says, variances, misfits, stiffnesses = zero, zero, zero, zero
+    for b in range(member, n, team_span()):
+        say, variance, misfit = _opinion(own, sums, n, b)
+        says, variances = says + say, variances + variance * say
+    share = float32(1) / (team_total(says) + float32(1e-20))
+    least = float32(team_total(variances) * share * 1e-3 + 1e-9)
+    for b in range(member, n, team_span()):
+        say, variance, misfit = _opinion(own, sums, n, b)
+        misfits += _root(misfit + least) * say
+        stiffnesses += _root(_firmness(own, n, b) / (misfit + least)) * say
+    usual = max(_power(team_total(misfits) * share), least)
+    cap = _power(team_total(stiffnesses) * share) + float32(1e-9)
+
+    curved, own_curved, smooth, own_smooth = zero, zero, zero, zero
+    for b in range(member, n, team_span()):
+        say, variance, misfit = _opinion(own, sums, n, b)
+        ratio = usual / (misfit + usual)
+        weight = _read(sums, INSIDE, n, b) * ratio * ratio * (float32(2) / usual)
+        if plan[EVEN] > 0:
+            evenness = cap / (_firmness(own, n, b) * weight + cap)
+            weight *= evenness * _read(own, PINNING, n, b)
+        store_first(weights, b, weight, n - b)
+        curved += weight * _read(sums, CURVED, n, b)
+        smooth += weight * _read(sums, SMOOTH, n, b)
+        own_curved += weight * _read(own, CURVED, n, b)
+        own_smooth += weight * _read(own, SMOOTH, n, b)
+    # Noise in the reference adds to its own stiffness, but not to how a frame answers a shift.
+    # The curvature measures that answer, gain included.
+    gain = max(team_total(smooth) / (abs(team_total(own_smooth)) + 1e-20), 1e-3)
+    answer = max(team_total(curved) / (abs(team_total(own_curved)) + 1e-20), gain * 0.25)
+    state[GAIN], state[ANSWER] = gain, answer
+
+
+def gather_equations(
+    own: Buffer,
+    sums: Buffer,
+    plan: Buffer,
+    moves: Buffer,
+    weights: Buffer,
+    state: Buffer,
+    member: int,
+) -> None:
+    n, size = plan[COUNT], plan[PARAMETERS]
+    for p in range(size):
+        for q in range(p, size + 1):  # the last is the right side
+            total = fill(float32(0))
+            for i in range(3 - plan[NDIM], 3):
+                for b in range(member, n, team_span()):
+                    pull = _read(sums, PULLS + i, n, b)
+                    if q < size:
+                        pull = fill(float32(0))
+                        for j in range(3 - plan[NDIM], 3):
+                            stiffness = _read(own, STIFFNESS + 3 * i + j, n, b)
+                            pull += stiffness * _read(moves, 3 * q + j, n, b)
+                    total += pull * _read(moves, 3 * p + i, n, b) * _read(weights, 0, n, b)
+            value = team_total(total)
+            state[NORMAL + p * _WIDTH + q] = value
+            if q < size:
+                state[NORMAL + q * _WIDTH + p] = value
+
+
+def solve(plan: Buffer, moves: Buffer, generators: Buffer, state: Buffer, update: Buffer) -> None:
+    """The matrix by which to multiply the frame's. Only one member of a team may call this."""
+    n, size, ndim = plan[COUNT], plan[PARAMETERS], plan[NDIM]
+    _eliminate(state, size)
+    undone, before = float64(0), float64(1e-20)
+    for p in range(size):
+        change = state[SQUARE + p * _WIDTH + size] / (
+            state[SQUARE + p * _WIDTH + p] * state[ANSWER]
+        )
+        last = state[PROPOSED + p]
+        undone, before = undone + change * last, before + last * last
+        state[PROPOSED + p] = -change
+    # A step that undoes the last shows that one overshot, and by how much.
+    brake = max(state[BRAKE], float64(1)) * (min(max(undone / before, float64(0)), float64(1)) + 1)
+    length = float64(0)
+    for corner in range(12):
+        block = (corner & 1) * (plan[ACROSS] - 1) + (corner >> 1 & 1) * (n - plan[ACROSS])
+        move = float64(0)
+        for p in range(size):
+            move += state[PROPOSED + p] * float64(moves[(3 * p + (corner >> 2)) * n + block])
+        length = max(length, abs(move) / brake)
+    state[BRAKE], state[LENGTH] = brake, length
+    entries = (ndim + 1) * (ndim + 1)
+    for entry in range(entries):
+        total = float64(0)
+        for p in range(size):
+            total += state[PROPOSED + p] * generators[p * entries + entry]
+        total /= brake * max(length, float64(1))  # the linear model holds for a pixel
+        update[entry] = total + float64(entry % (ndim + 2) == 0)
+
+
+def _eliminate(state: Buffer, size: int) -> None:
+    """Diagonalise (N² + μ²) x = N r. That solves N x = r, but holds the loose directions."""
+    ridge = float64(1e-30)
+    for p in range(size):
+        ridge += abs(state[NORMAL + p * _WIDTH + p]) * float64(_LOOSE)
+    for p in range(size):
+        for q in range(size + 1):
+            total = ridge * ridge * float64(p == q)
+            for k in range(size):
+                total += state[NORMAL + p * _WIDTH + k] * state[NORMAL + k * _WIDTH + q]
+            state[SQUARE + p * _WIDTH + q] = total
+    for k in range(size):
+        for p in range(size):
+            factor = state[SQUARE + p * _WIDTH + k] / state[SQUARE + k * _WIDTH + k]
+            for q in range(0 if p != k else size + 1, size + 1):
+                state[SQUARE + p * _WIDTH + q] -= factor * state[SQUARE + k * _WIDTH + q]
+
+
+def _opinion(own: Buffer, sums: Buffer, n: int, b: int) -> tuple[Lanes, Lanes, Lanes]:
+    """The blocks' say in what is usual, their variance, and the part of it that does not fit.
+
+    Empty background, a foreground and a long edge such as a field stop's have little say.
+    """
+    fit = _read(sums, FIT, n, b)
+    variance = _read(sums, ENERGY, n, b) / max(_read(own, PIXELS, n, b), float32(1))
+    return fit * _read(own, PINNING, n, b), variance, variance - variance * fit
+
+
+def _firmness(own: Buffer, n: int, b: int) -> Lanes:
+    return abs(_read(own, STIFFNESS + 4, n, b) + _read(own, STIFFNESS + 8, n, b))
+
+
+def _read(table: Buffer, row: int, n: int, b: int) -> Lanes:
+    return load_first(table, row * n + b, n - b)
+
+
+def _root(value: Lanes) -> Lanes:
+    """The mean of 16th roots, raised again, is near the geometric mean and needs no logarithm."""
+    return sqrt(sqrt(sqrt(sqrt(value))))
+
+
+def _power(value: Any) -> Any:
+    fourth = value * value * value * value
+    return fourth * fourth * fourth * fourth

@@ -1,0 +1,128 @@
+"""Find roughly where each frame may lie: tiles of the reference vote on every whole shift.
+
+Each tile has one vote, however bold it is. Unlike a search for the best place, the whole map of
+votes also shows the rivals of that place.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuweyl._backend.arrays import Array, Host, Place, Shape, to_host
+from gpuweyl._kernels.resampling import launch
+from gpuweyl._kernels.resampling.votes import FAINTEST, TILE
+
+_MOST_LINES = {2: (10, 10), 3: (4, 5, 5)}  # of tiles along each axis
+_STRONG = 0.4  # a mean correlation of the tiles that chance does not give
+_MOST_PEAKS = {False: 8, True: 64}  # of a weak and of a strong vote
+
+
+class Peaks(NamedTuple):
+    """Sorted by frame, and the highest first. They are on the host."""
+
+    frames: Host
+    shifts: Host  # (peaks, ndim), from the reference to the frame, in pixels of the level
+
+
+class Ballot:
+    """The tiles of normalised references, within a `box` (starts, stops) and a mask's `coverage`.
+
+    `reach` holds the least and the greatest shift along each axis.
+    """
+
+    def __init__(
+        self,
+        place: Place,
+        references: Array,
+        coverage: Array | None,
+        box: tuple[Shape, Shape],
+        moving_shape: Shape,
+        reach: tuple[Shape, Shape],
+    ) -> None:
+        xp, count = place.xp, references.shape[0]
+        self._place, self._low = place, reach[0]
+        self._extent = tuple(high - low + 1 for low, high in zip(*reach, strict=True))
+        pixels, self._lines = _layout(references.shape[1:], box, moving_shape, reach[0])
+
+        def cut(images: Array) -> Array:
+            taken = xp.take(
+                place.reshape(images, (images.shape[0], -1)), place.upload(pixels), axis=1
+            )
+            return place.reshape(taken, (images.shape[0], -1, TILE * TILE))
+
+        tiles, weights = cut(references), 1.0
+        if coverage is not None:
+            used = cut(coverage)
+            weights = xp.mean(used, axis=2)
+            tiles = (tiles - (xp.mean(tiles * used, axis=2) / (weights + 1e-6))[..., None]) * used
+        tiles = tiles @ place.upload(_without_plane())
+        energies = xp.vecdot(tiles, tiles)
+        gains = weights / xp.sqrt(energies + FAINTEST)
+        self._tiles = place.empty((count, tiles.shape[1], TILE * TILE + 1), np.float32)
+        self._tiles[..., :-1] = tiles * gains[..., None]
+        self._tiles[..., -1] = energies * gains * gains
+        self._strong = _STRONG * np.sqrt(to_host(xp.sum(self._tiles[..., -1], axis=1)))
+
+    def peaks(self, frames: Array, references: Host, least: float) -> Peaks:
+        """The shifts of normalised frames that get at least that share of the winner's votes."""
+        place, count = self._place, len(references)
+        votes = launch.vote(
+            place, frames, self._tiles, place.upload(references), self._lines, self._extent
+        )
+        votes = to_host(votes).reshape(count, -1)
+        best = votes.max(axis=1)
+        owners, cells = np.nonzero(votes >= np.maximum(best * least, 1e-3)[:, None])
+        places = np.array(np.unravel_index(cells, self._extent))
+        around = places[:, None] + _neighbours(len(places))
+        around = votes[owners, np.ravel_multi_index(tuple(around), self._extent, "clip")]
+        kept = np.flatnonzero(around[0] == around.max(axis=0))
+        kept = kept[np.lexsort((-around[0, kept], owners[kept]))]
+        most = np.where(best > self._strong[references], _MOST_PEAKS[True], _MOST_PEAKS[False])
+        kept = kept[ranks(owners[kept]) < most[owners[kept]]]
+        drops = (around[0, kept] - around[1 : 2 * len(places) + 1, kept]).reshape(
+            2, len(places), -1
+        )
+        fractions = (drops[0] - drops[1]) / (2 * (drops[0] + drops[1]) + 1e-9)  # of a parabola
+        return Peaks(owners[kept], (places[:, kept] + fractions).T + self._low)
+
+
+def ranks(owners: Host) -> Host:
+    """Each one's place among its equals in a sorted array."""
+    return np.arange(len(owners)) - owners.searchsorted(owners)
+
+
+@functools.lru_cache(32)
+def _layout(
+    shape: Shape, box: tuple[Shape, Shape], moving_shape: Shape, low: Shape
+) -> tuple[Host, list[Host]]:
+    """The tiles' pixels, column by column, and where their lines fall at the least shift."""
+    sides, lines = (1, TILE, TILE)[-len(shape) :], []
+    for start, stop, size, side, most, seen in zip(
+        *box, shape, sides, _MOST_LINES[len(shape)], moving_shape, strict=True
+    ):
+        start = min(start, size - side)
+        room = max(stop - side - start, 0)
+        count = min(math.ceil(room * 2 / side) + 1, room + 1, round(most * max(1, room / seen)))
+        lines.append(np.linspace(start, start + room, count).round().astype(int))
+    corners = np.ravel_multi_index(np.ix_(*lines), shape).reshape(-1, 1)
+    within = np.add.outer(np.arange(TILE), np.arange(TILE) * shape[-1]).ravel()
+    return (corners + within).ravel(), [line + at for line, at in zip(lines, low, strict=True)]
+
+
+@functools.cache
+def _without_plane() -> Any:
+    planes = np.vstack([np.ones(TILE * TILE), *np.indices((TILE, TILE)).reshape(2, -1)])
+    return (np.eye(TILE * TILE) - np.linalg.pinv(planes) @ planes).astype(np.float32)
+
+
+@functools.cache
+def _neighbours(ndim: int) -> Host:
+    """(ndim, neighbours, 1): no step, one back along each axis, one on, and the diagonals."""
+    diagonals = [s for s in itertools.product((-1, 0, 1), repeat=ndim) if np.count_nonzero(s) > 1]
+    straight = np.eye(ndim, dtype=int)
+    return np.vstack([straight[0] * 0, -straight, straight, *diagonals]).T[..., None]

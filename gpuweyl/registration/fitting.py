@@ -1,0 +1,187 @@
+"""Measure, refine and judge transforms of a chunk of frames, on any level.
+
+Each stage works on the transforms that still need it. Those are listed on the host, as `choices`:
+rows of a frame's index and its reference's, in the order of the frames.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuweyl._backend.arrays import Array, Host, Place, to_host
+from gpuweyl._kernels.resampling.launch import Transforms
+from gpuweyl.registration import fields, models, pyramids, refinement, rivals, verdicts
+from gpuweyl.registration.ballots import ranks
+from gpuweyl.registration.blocks import Blocks, Sums
+from gpuweyl.registration.references import SMALLEST_BLOCK, References, Settings
+
+_MOST_STEPS = 12
+# A step shorter than this, in pixels of its level, is the level's last.
+_COARSE_ENOUGH, _FINE_ENOUGH = 0.35, 0.04
+_STILL = 0.4
+# Shrinking aliases, so only at full size is a small difference between rivals real.
+_SLACK, _ODDS = {False: 0.05, True: 0.003}, {False: 4.0, True: 1.5}
+
+
+class Candidates(NamedTuple):
+    choices: Host
+    matrices: Array
+
+    def only(self, place: Place, indices: Host) -> Candidates:
+        """Those at some indices, or where some flags are true."""
+        if indices.dtype == bool:
+            if indices.all():
+                return self
+            (indices,) = indices.nonzero()
+        return Candidates(self.choices[indices], rows(place, self.matrices, indices))
+
+    def joined(self, place: Place, other: Candidates) -> Candidates:
+        choices = np.concatenate([self.choices, other.choices])
+        both = Candidates(choices, place.xp.concat([self.matrices, other.matrices]))
+        return both.only(place, choices[:, 0].argsort(kind="stable"))
+
+    @property
+    def best(self) -> Host:
+        """Whether each is the first of its frame."""
+        return np.asarray(ranks(self.choices[:, 0]) == 0)
+
+    @property
+    def contested(self) -> Host:
+        """Whether each has a rival."""
+        return np.bincount(self.choices[:, 0])[self.choices[:, 0]] > 1
+
+
+class Fitter:
+    def __init__(
+        self, place: Place, references: References, frames: pyramids.Frames, settings: Settings
+    ) -> None:
+        self._place, self._references, self._frames = place, references, frames
+        self._settings, self._centre = settings, (np.array(references.shape) - 1) / 2
+        self._model = settings.model if settings.turning else "translation"
+
+    def measure(
+        self, level: int, choices: Host, matrices: Array, bends: Array | None = None
+    ) -> tuple[Blocks, Sums, Array]:
+        """The level's blocks, the frames' sums over them, and the index of each one's reference."""
+        blocks = self._references.blocks(level, None if bends is None else bends.shape[1:3])
+        transforms = Transforms(matrices, bends, not self._settings.turning)
+        images, chosen = self._frames.levels[level], self._place.upload(choices)
+        taps = 2 if level and bends is not None else 4
+        sums = blocks.measure(images, self._frames.scalings, transforms, chosen, taps)
+        return blocks, sums, chosen[:, 1]
+
+    def refine(self, level: int, found: Candidates, last: bool) -> tuple[Candidates, Host]:
+        """Step each until it has settled; also return the length of its last step."""
+        place, (choices, matrices) = self._place, found
+        active, lengths, memory = np.arange(len(choices)), np.zeros(len(choices)), None
+        matrices = some = models.nearest(place, matrices, self._model, self._centre)
+        finest = _FINE_ENOUGH / (3 if self._settings.turning else 1)  # turns converge more slowly
+        for _ in range(_MOST_STEPS if last else _MOST_STEPS // 2):
+            measured = self.measure(level, choices[active], some)
+            some, moved, memory = refinement.step(*measured, some, self._model, memory, not last)
+            matrices, lengths[active] = merged(place, matrices, active, some), to_host(moved)
+            (moving,) = (lengths[active] > (finest if last else _COARSE_ENOUGH)).nonzero()
+            if not moving.size:
+                break
+            active, some, memory = active[moving], *(rows(place, a, moving) for a in (some, memory))
+        return Candidates(choices, matrices), lengths
+
+    def thin(self, level: int, found: Candidates, last: bool) -> Candidates:
+        """Without the transforms that repeat or lose to another; each frame's best comes first."""
+        place, frames = self._place, self._frames
+        if found.contested.any():
+            found = found.only(
+                place, rivals.distinct(found.choices[:, 0], self.places(level, found))
+            )
+        if not (contested := found.contested).any():
+            return found
+        # Smoothing keeps the fraction of a pixel at which a rival lies from deciding.
+        field = found.only(place, contested)
+        items, owners = np.unique(field.choices[:, 0], return_inverse=True)
+        images, scalings = (rows(place, a, items) for a in (frames.levels[level], frames.scalings))
+        images = pyramids.smoothed(pyramids.with_margin(place, place.cast(images, "float32")))
+        blocks = self._references.blocks(level)
+        chosen = place.upload(np.column_stack([owners, field.choices[:, 1]]))
+        transforms = Transforms(field.matrices, None, not self._settings.turning)
+        sums = blocks.measure(images, scalings, transforms, chosen, 4)
+        # Parts of a frame that bends move differently, and the field follows them.
+        odds = 1.0 if last and self._settings.model == "piecewise" else _ODDS[last]
+        still = place.upload(self._still(level, field))
+        left = rivals.unbeaten(blocks, sums, chosen[:, 1], owners, still, _SLACK[level == 0], odds)
+        return found.only(place, ~contested).joined(place, field.only(place, left))
+
+    def judge(self, levels: range, found: Candidates, least: float) -> Host:
+        """Whether any level vouches for each frame's best, or gives it that much significance.
+
+        Detail may have changed, or be all that there is.
+        """
+        place, best = self._place, found.only(self._place, found.best)
+        measured = self.measure(levels[0], *best)
+        good = np.array(to_host(verdicts.fits_throughout(*measured)))
+        if not good.all():
+            still = self._still(levels[-1], best)
+            good |= to_host(verdicts.correlates(*measured)) & ~still
+        for level in levels:
+            if good.all():
+                break
+            choices, matrices = best.only(place, ~good)
+            # Decoys lie about half a block aside, within the plane since a volume may be thin.
+            block = np.divide(self._references.shape, self._references.blocks(level).counts)[-2:]
+            asides = np.tile(np.eye(matrices.shape[1]), (3, 1, 1, 1))
+            asides[1:, 0, -3:-1, -1] = block * [(0.6, -0.5), (-0.45, -0.7)]
+            matrices = place.reshape(matrices @ place.upload(asides), (-1, *matrices.shape[1:]))
+            measured = self.measure(level, np.tile(choices, (3, 1)), matrices)
+            thrice = place.upload(np.tile(still[~good], 3))
+            good[~good] = to_host(verdicts.significance(*measured, thrice)) > least
+        return np.asarray(good[found.best.cumsum() - 1])
+
+    def places(self, level: int, found: Candidates) -> Host:
+        """How far each moves two points that lie well apart, in pixels of the level."""
+        points = np.outer(self._centre, (0.5, 1.5))
+        matrices = to_host(found.matrices)[:, :-1]
+        moves = matrices[..., :-1] @ points + matrices[..., -1:] - points
+        factors = np.array(self._references.factors[level])[:, None]
+        return np.asarray(moves / factors).reshape(-1, points.size)
+
+    def _still(self, level: int, found: Candidates) -> Host:
+        """Whether each leaves the rows or the columns where they are, as a fixed edge would."""
+        unmoved = abs(self.places(level, found)[:, -4:]) < _STILL
+        return np.asarray(unmoved[:, :2].all(axis=1) | unmoved[:, 2:].all(axis=1))
+
+    def bend(self, choices: Host, matrices: Array, good: Host) -> Array:
+        """The fields of all frames, which are zero but for the `good` ones."""
+        place, shape, factors = self._place, self._references.shape, self._references.factors
+        grid = tuple(max(1, round(size / self._settings.block_size)) for size in shape)
+        bends = place.full((len(choices), *grid, 2), 0, np.float64)
+        for level in reversed(range(len(factors))):
+            if level and min(np.divide(shape, grid) / factors[level]) < SMALLEST_BLOCK:
+                continue
+            active = good
+            for _ in range(_MOST_STEPS // 2):
+                if not active.size:
+                    break
+                shifts, some = rows(place, matrices, active), rows(place, bends, active)
+                some, moved = fields.improve(
+                    *self.measure(level, choices[active], shifts, some), some
+                )
+                bends = merged(place, bends, active, some)
+                active = active[to_host(moved) > _FINE_ENOUGH]
+        return bends
+
+
+def rows(place: Place, array: Array, indices: Host) -> Array:
+    if place.xp is np:
+        return array.take(indices, 0)
+    return place.xp.take(array, place.upload(indices), axis=0)
+
+
+def merged(place: Place, whole: Array, indices: Host, part: Array) -> Array:
+    """`whole` with the rows at the ascending `indices` replaced; the API has no scatter."""
+    count = whole.shape[0]
+    if len(indices) == count:
+        return part
+    order = np.arange(count)
+    order[indices] = count + np.arange(len(indices))
+    return rows(place, place.xp.concat([whole, part]), order)

@@ -1,0 +1,101 @@
+"""Decide between transforms of one frame, block by block.
+
+A transform wins the blocks that it matches significantly better than another. It beats the other
+if those are more and lie further apart: a background lies all around, while a foreground is
+compact. The repeats of a pattern win no blocks from each other, and so they tie.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gpuweyl._backend.arrays import Array, Host, clip, to_host
+from gpuweyl.registration.ballots import ranks
+from gpuweyl.registration.blocks import Blocks, Sums, centres
+
+_NOISE = 3.0  # of a block's difference in Fisher's z, times the root of its pixels
+_BY_PHASE = 0.08  # what interpolating at another fraction of a pixel may add to that difference
+_CHANCE, _CERTAIN = 1.5, 4.5  # deviations from which a block is won in part, and wholly
+_ALL_AROUND = 20  # what blocks spread over the whole picture are worth, beside ones in a clump
+_LEAST_LEAD = 0.15  # blocks
+_MOST_ROUNDS = 3
+
+
+def line_up(owners: Host) -> tuple[Host, Host]:
+    """Indices of sorted owners as a row for each, filled up with its first; and which are real."""
+    _, firsts, counts = np.unique(owners, return_index=True, return_counts=True)
+    real = np.arange(counts.max()) < counts[:, None]
+    return firsts[:, None] + np.arange(counts.max()) * real, real
+
+
+def distinct(owners: Host, places: Host) -> Host:
+    """The indices of those that are a pixel or more from every earlier one of their owner."""
+    new, rank = np.ones(len(owners), bool), ranks(owners)
+    for back in range(1, rank.max() + 1):
+        near = abs(places[back:] - places[:-back]).max(axis=1) < 1
+        new[back:] &= ~(near & (rank[back:] >= back))
+    return np.flatnonzero(new)
+
+
+def unbeaten(
+    blocks: Blocks,
+    sums: Sums,
+    references: Array,
+    owners: Host,
+    still: Array,
+    slack: float,
+    odds: float,
+) -> Host:
+    """The indices of each owner's leader, and then of those that it does not beat by these odds.
+
+    The `sums` are of smoothed frames. A misfit below `slack`, as a share of the energy, is noise.
+    A `still` transform gets next to nothing for long edges, which may be a field stop or bars.
+    """
+    place, xp, own = blocks.place, blocks.place.xp, blocks.of(references)
+    table, real = line_up(owners)
+    floor = 1e-7 * own.pixels + 1e-20
+    size = xp.sqrt((sums.energy + floor) * (xp.abs(own.smooth_energy) + floor))
+    likeness = clip(place, sums.smooth / size, 0.0, 1.0) * (1 - slack / 2)
+    strength = xp.atanh(likeness)
+    seen = xp.sum(sums.inside, axis=1, keepdims=True)
+    usual = xp.sum(strength, axis=1, keepdims=True) / (seen + 1e-6)
+    precision = xp.broadcast_to(xp.sqrt(own.pixels) / _NOISE, strength.shape)
+    says = xp.where(still[:, None], own.pinning, own.pinning * 0.8 + 0.2)
+    rows = xp.stack([xp.where(sums.inside > 0, strength, usual), sums.inside, says, precision])
+
+    def lined_up(indices: Host, count: int) -> Array:
+        taken = xp.take(rows[:count, ...], place.upload(indices.ravel()), axis=1)
+        return xp.unstack(place.reshape(taken, (count, *indices.shape, -1)))
+
+    points = centres(*blocks.described[:3])
+    points = (points - points.mean(0)) / (np.sqrt(points.var(0).sum()) + 1e-9)
+    moments = np.column_stack([np.ones(len(points)), np.square(points).sum(1), points])
+
+    def extent(wins: Array) -> Host:
+        count, squares, *middle = np.moveaxis(to_host(wins @ place.upload(moments, "f4")), 2, 0)
+        spread = abs(count * squares - np.square(middle).sum(0)) / (count * count + 1e-9)
+        return np.asarray(count * (1 + _ALL_AROUND * spread**1.5 * ((count - 1) / 3).clip(0, 1)))
+
+    theirs, their_view, their_says = lined_up(table, 3)
+    frames, leaders = np.arange(len(table)), np.zeros(len(table), int)
+    for round_ in range(_MOST_ROUNDS):
+        its, its_view, its_says, precision = lined_up(table[frames, leaders, None], 4)
+        # Where two hardly see the same blocks, each one's usual strength stands in.
+        common, either = its_view * their_view, xp.maximum(its_view, their_view)
+        apart = xp.sum(4 * common - either, axis=2, keepdims=True) < 0
+        gaps = its - theirs
+        sure = (xp.abs(gaps) - _BY_PHASE * xp.tanh(xp.minimum(its, theirs)) ** 2) * precision
+        wins = clip(place, (sure - _CHANCE) / (_CERTAIN - _CHANCE), 0.0, 1.0) ** 2
+        wins = wins * xp.where(apart, either, common)
+        won = extent(xp.where(gaps > 0, wins * its_says, 0.0))
+        lost = extent(xp.where(gaps < 0, wins * their_says, 0.0))
+        lead = won - lost
+        lead[frames, leaders] = -1e-9
+        if round_ == _MOST_ROUNDS - 1 or np.array_equal(lead.argmin(axis=1), leaders):
+            break
+        leaders = lead.argmin(axis=1)
+    lead[frames, leaders] = -np.inf
+    order = lead.argsort(axis=1, kind="stable")
+    left = real & (won <= odds * lost + _LEAST_LEAD)
+    left[frames, leaders] = True
+    return np.take_along_axis(table, order, 1)[np.take_along_axis(left, order, 1)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cmath
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ _SERIOUS = 0.3  # the share of the winner's votes that makes another shift a riv
 _FINALIST_PIXELS, _FEWEST_FINALISTS = 2**21, 4
 _MOST_CHALLENGES = 4
 # Unrelated photographs and noise reach about 5 by shifting, and over 7 if they may also turn.
-_SIGNIFICANT, _BEYOND_DOUBT = {False: 5.0, True: 8.5}, 14.0
+_SIGNIFICANT, _BEYOND_DOUBT = {False: 6.0, True: 8.5}, 14.0
 _UNSETTLED = 1.0  # a frame still moving this far at the end has not been aligned
 
 
@@ -74,33 +75,60 @@ class Aligner:
         found = self._narrow(start, found)
         if settings.turning:
             found = self._search_turns(choices, start, found)
-        for level in reversed(range(1, start, 2)):  # each serves one four times as fine
+        for level in _between(start):
             found = self._narrow(level, found)
+        levels, least = range(start, 0 if start > 1 else -1, -1), _SIGNIFICANT[settings.turning]
         if len(found.choices):
-            levels, least = range(start, 0 if start > 1 else -1, -1), _SIGNIFICANT[settings.turning]
             most = max(_FINALIST_PIXELS // math.prod(self._references.shape), _FEWEST_FINALISTS)
             good = fitter.judge(levels, found, least) & (ranks(found.choices[:, 0]) < most)
             found = found.only(place, good)
         found = self._finish(found, doubted, _MOST_CHALLENGES)
+        if settings.unique and (still := fitter.still(0, found) & ~found.contested).any():
+            found = found.only(place, ~still).joined(
+                place, self._past_fixed_edges(found.only(place, still), levels, least)
+            )
         if settings.max_shift is not None:
             found.matrices[:, :-1, -1] += place.upload(self._excess(found))
         return found
 
+    def _past_fixed_edges(self, still: Candidates, levels: range, least: float) -> Candidates:
+        """A field stop or bars may have held these, so the texture alone gets a say."""
+        place, fitter, loose = self._place, self._fitter, still
+        for level in levels[0], *_between(levels[0]), levels[-1]:
+            loose, _ = fitter.refine(level, loose, last=False, even=True)
+        moved = abs(fitter.places(0, loose) - fitter.places(0, still)).max(axis=1) > 0.5
+        found = still.only(place, moved).joined(place, loose.only(place, moved))
+        found = still.only(place, ~moved).joined(place, self._narrow(0, found, last=True))
+        good = ~fitter.still(0, found) | found.contested
+        if not good.all():
+            good[~good] = fitter.judge(levels, found.only(place, ~good), least, wary=True)
+        return found.only(place, good)
+
     def _search_turns(self, choices: Host, level: int, found: Candidates) -> Candidates:
         """Add candidates from ever further angles, for the frames whose best leaves a doubt."""
         place, turns = self._place, round(self._settings.max_angle / _ANGLE_STEP - 0.25)
+        done, least = found.only(place, np.arange(0)), math.inf
         for angle in sorted(_ANGLE_STEP * np.arange(-turns, turns + 1), key=abs):
-            asked = found.only(place, np.isin(found.choices[:, 0], choices[:, 0]))
-            if len(asked.choices):
-                sure = self._fitter.judge(range(level, level + 1), asked, _BEYOND_DOUBT)
-                choices = choices[~np.isin(choices[:, 0], asked.choices[sure, 0])]
+            if len(found.choices):
+                sure = self._fitter.judge(range(level, level + 1), found, least, wary=True)
+                choices = choices[~np.isin(choices[:, 0], found.choices[sure, 0])]
+                done, found = done.joined(place, found.only(place, sure)), found.only(place, ~sure)
             if not len(choices):
                 break
-            more = self._narrow(level, self._nominate(choices, level, angle))
-            again = np.isin(found.choices[:, 0], choices[:, 0])
-            more = self._fitter.thin(level, found.only(place, again).joined(place, more), False)
-            found = found.only(place, ~again).joined(place, more)
-        return found
+            images, turn = self._normalised(choices, level), cmath.rect(1, math.radians(angle))
+            images = self._turned(images, np.full(len(choices), turn))[0] if angle else images
+            patches = self._references.voters(Patches, level)
+            factors = turn * to_host(patches.factors(images, place.upload(choices[:, 1])))
+            found = self._narrow(
+                level, found.joined(place, self._nominate(choices, level, factors))
+            )
+            # The best may have the right turn in the wrong place.
+            best, matrices = found.only(place, found.best)
+            if len(best):
+                (a, b), (c, d) = to_host(matrices)[:, :2, :2].transpose(1, 2, 0)
+                more = self._nominate(best, level, (a + d + 1j * (c - b)) / 2)
+                found, least = self._narrow(level, found.joined(place, more)), _BEYOND_DOUBT
+        return done.joined(place, found)
 
     def _narrow(self, level: int, found: Candidates, last: bool = False) -> Candidates:
         """Refine the candidates, and keep those that are within the limit and unbeaten."""
@@ -135,26 +163,24 @@ class Aligner:
         again = found.only(place, moved & (rounds > 1))
         return found.only(place, ~moved).joined(place, self._finish(again, doubted, rounds - 1))
 
-    def _nominate(self, choices: Host, level: int, angle: int | None) -> Candidates:
-        """The shifts with many votes, for frames that are turned back if there is an `angle`."""
-        place, references = self._place, self._references
-        images, scalings = (
-            rows(place, array, choices[:, 0])
-            for array in (self._frames.levels[level], self._frames.scalings)
-        )
-        images = pyramids.normalised(place, images, scalings)
-        factors = np.array(references.factors[level])
-        if angle is not None:
-            turn = cmath.rect(1, math.radians(angle))
-            turned = self._turned(images, np.full(len(choices), turn))[0] if angle else images
-            more = references.voters(Patches, level).factors(turned, place.upload(choices[:, 1]))
-            images, turns = self._turned(images, turn * to_host(more))
-        owners, shifts = references.voters(Ballot, level).peaks(images, choices[:, 1], _SERIOUS)
-        matrices = models.translations(shifts * factors)
-        if angle is not None:
-            to_full = launch.to_full_size(factors)
+    def _nominate(self, choices: Host, level: int, factors: Host | None) -> Candidates:
+        """The shifts with many votes, for frames that are turned and scaled by those factors."""
+        images, sizes = self._normalised(choices, level), self._references.factors[level]
+        if factors is not None:
+            images, turns = self._turned(images, factors)
+        ballot = self._references.voters(Ballot, level)
+        owners, shifts = ballot.peaks(images, choices[:, 1], _SERIOUS)
+        matrices = models.translations(shifts * sizes)
+        if factors is not None:
+            to_full = launch.to_full_size(sizes)
             matrices = to_full @ turns[owners] @ np.linalg.inv(to_full) @ matrices
-        return Candidates(choices[owners], place.upload(matrices))
+        return Candidates(choices[owners], self._place.upload(matrices))
+
+    def _normalised(self, choices: Host, level: int) -> Array:
+        parts = self._frames.levels[level], self._frames.scalings
+        return pyramids.normalised(
+            self._place, *(rows(self._place, a, choices[:, 0]) for a in parts)
+        )
 
     def _turned(self, images: Array, factors: Host) -> tuple[Array, Host]:
         """The images with turns and scales about their centre undone, and those as matrices."""
@@ -169,3 +195,8 @@ class Aligner:
         assert limit is not None
         shifts = to_host(models.shifts_at(self._place, found.matrices, centre))
         return np.asarray(shifts - shifts.clip(-limit, limit))
+
+
+def _between(start: int) -> Iterable[int]:
+    """The levels after the start and before full size. Each serves one four times as fine."""
+    return reversed(range(1, start, 2))

@@ -44,7 +44,8 @@ class Own(NamedTuple):
     curved: Array
     smooth_energy: Array
     bend_size: Array  # the norm of the curvature
-    pinning: Array  # near 0 for a long edge, which also matches itself slid along; up to 1
+    pinning: Array  # from 0 for a straight edge, which also matches itself slid along, to 1
+    texture: Array  # the same, but also near 0 for an edge that is slightly bent
 
 
 class Blocks:

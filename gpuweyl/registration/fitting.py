@@ -6,6 +6,7 @@ rows of a frame's index and its reference's, in the order of the frames.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +21,9 @@ from gpuweyl.registration.references import SMALLEST_BLOCK, References, Settings
 _MOST_STEPS = 12
 # A step shorter than this, in pixels of its level, is the level's last.
 _COARSE_ENOUGH, _FINE_ENOUGH = 0.35, 0.04
-_STILL = 0.4
+_STILL = 0.5  # pixels of the level
 # Shrinking aliases, so only at full size is a small difference between rivals real.
-_SLACK, _ODDS = {False: 0.05, True: 0.003}, {False: 4.0, True: 1.5}
+_SLACK, _ODDS = {False: 0.05, True: 0.003}, {False: 8.0, True: 1.5}
 
 
 class Candidates(NamedTuple):
@@ -38,6 +39,8 @@ class Candidates(NamedTuple):
         return Candidates(self.choices[indices], rows(place, self.matrices, indices))
 
     def joined(self, place: Place, other: Candidates) -> Candidates:
+        if not len(self.choices) or not len(other.choices):
+            return self if len(self.choices) else other
         choices = np.concatenate([self.choices, other.choices])
         both = Candidates(choices, place.xp.concat([self.matrices, other.matrices]))
         return both.only(place, choices[:, 0].argsort(kind="stable"))
@@ -72,7 +75,9 @@ class Fitter:
         sums = blocks.measure(images, self._frames.scalings, transforms, chosen, taps)
         return blocks, sums, chosen[:, 1]
 
-    def refine(self, level: int, found: Candidates, last: bool) -> tuple[Candidates, Host]:
+    def refine(
+        self, level: int, found: Candidates, last: bool, even: bool = False
+    ) -> tuple[Candidates, Host]:
         """Step each until it has settled; also return the length of its last step."""
         place, (choices, matrices) = self._place, found
         active, lengths, memory = np.arange(len(choices)), np.zeros(len(choices)), None
@@ -80,7 +85,7 @@ class Fitter:
         finest = _FINE_ENOUGH / (3 if self._settings.turning else 1)  # turns converge more slowly
         for _ in range(_MOST_STEPS if last else _MOST_STEPS // 2):
             measured = self.measure(level, choices[active], some)
-            some, moved, memory = refinement.step(*measured, some, self._model, memory, not last)
+            some, moved, memory = refinement.step(*measured, some, self._model, memory, even)
             matrices, lengths[active] = merged(place, matrices, active, some), to_host(moved)
             (moving,) = (lengths[active] > (finest if last else _COARSE_ENOUGH)).nonzero()
             if not moving.size:
@@ -108,23 +113,20 @@ class Fitter:
         sums = blocks.measure(images, scalings, transforms, chosen, 4)
         # Parts of a frame that bends move differently, and the field follows them.
         odds = 1.0 if last and self._settings.model == "piecewise" else _ODDS[last]
-        still = place.upload(self._still(level, field))
+        still = self.still(level, field)
         left = rivals.unbeaten(blocks, sums, chosen[:, 1], owners, still, _SLACK[level == 0], odds)
         return found.only(place, ~contested).joined(place, field.only(place, left))
 
-    def judge(self, levels: range, found: Candidates, least: float) -> Host:
+    def judge(self, levels: range, found: Candidates, least: float, wary: bool = False) -> Host:
         """Whether any level vouches for each frame's best, or gives it that much significance.
 
-        Detail may have changed, or be all that there is.
+        Detail may have changed, or be all that there is. If `wary`, long edges do not count.
         """
         place, best = self._place, found.only(self._place, found.best)
-        measured = self.measure(levels[0], *best)
-        good = np.array(to_host(verdicts.fits_throughout(*measured)))
-        if not good.all():
-            still = self._still(levels[-1], best)
-            good |= to_host(verdicts.correlates(*measured)) & ~still
+        likeness = verdicts.fits_throughout if wary else verdicts.correlates
+        good = np.array(to_host(likeness(*self.measure(levels[0], *best))))
         for level in levels:
-            if good.all():
+            if good.all() or least == math.inf:
                 break
             choices, matrices = best.only(place, ~good)
             # Decoys lie about half a block aside, within the plane since a volume may be thin.
@@ -133,8 +135,7 @@ class Fitter:
             asides[1:, 0, -3:-1, -1] = block * [(0.6, -0.5), (-0.45, -0.7)]
             matrices = place.reshape(matrices @ place.upload(asides), (-1, *matrices.shape[1:]))
             measured = self.measure(level, np.tile(choices, (3, 1)), matrices)
-            thrice = place.upload(np.tile(still[~good], 3))
-            good[~good] = to_host(verdicts.significance(*measured, thrice)) > least
+            good[~good] = to_host(verdicts.significance(*measured, wary)) > least
         return np.asarray(good[found.best.cumsum() - 1])
 
     def places(self, level: int, found: Candidates) -> Host:
@@ -145,7 +146,7 @@ class Fitter:
         factors = np.array(self._references.factors[level])[:, None]
         return np.asarray(moves / factors).reshape(-1, points.size)
 
-    def _still(self, level: int, found: Candidates) -> Host:
+    def still(self, level: int, found: Candidates) -> Host:
         """Whether each leaves the rows or the columns where they are, as a fixed edge would."""
         unmoved = abs(self.places(level, found)[:, -4:]) < _STILL
         return np.asarray(unmoved[:, :2].all(axis=1) | unmoved[:, 2:].all(axis=1))

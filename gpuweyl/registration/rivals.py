@@ -16,8 +16,8 @@ from gpuweyl.registration.blocks import Blocks, Sums, centres
 _NOISE = 3.0  # of a block's difference in Fisher's z, times the root of its pixels
 _BY_PHASE = 0.08  # what interpolating at another fraction of a pixel may add to that difference
 _CHANCE, _CERTAIN = 1.5, 4.5  # deviations from which a block is won in part, and wholly
-_ALL_AROUND = 20  # what blocks spread over the whole picture are worth, beside ones in a clump
-_LEAST_LEAD = 0.15  # blocks
+_ALL_AROUND = 100  # what blocks spread over the whole picture are worth, beside ones in a clump
+_LEAST_LEAD = 0.4  # blocks
 _MOST_ROUNDS = 3
 
 
@@ -42,14 +42,14 @@ def unbeaten(
     sums: Sums,
     references: Array,
     owners: Host,
-    still: Array,
+    still: Host,
     slack: float,
     odds: float,
 ) -> Host:
     """The indices of each owner's leader, and then of those that it does not beat by these odds.
 
     The `sums` are of smoothed frames. A misfit below `slack`, as a share of the energy, is noise.
-    A `still` transform gets next to nothing for long edges, which may be a field stop or bars.
+    A `still` transform gets little for long edges and scattered specks, which may be the camera's.
     """
     place, xp, own = blocks.place, blocks.place.xp, blocks.of(references)
     table, real = line_up(owners)
@@ -60,7 +60,7 @@ def unbeaten(
     seen = xp.sum(sums.inside, axis=1, keepdims=True)
     usual = xp.sum(strength, axis=1, keepdims=True) / (seen + 1e-6)
     precision = xp.broadcast_to(xp.sqrt(own.pixels) / _NOISE, strength.shape)
-    says = xp.where(still[:, None], own.pinning, own.pinning * 0.8 + 0.2)
+    says = xp.where(place.upload(still[:, None]), own.texture, own.pinning * 0.7 + 0.3)
     rows = xp.stack([xp.where(sums.inside > 0, strength, usual), sums.inside, says, precision])
 
     def lined_up(indices: Host, count: int) -> Array:
@@ -71,10 +71,12 @@ def unbeaten(
     points = (points - points.mean(0)) / (np.sqrt(points.var(0).sum()) + 1e-9)
     moments = np.column_stack([np.ones(len(points)), np.square(points).sum(1), points])
 
-    def extent(wins: Array) -> Host:
+    def extent(wins: Array, still: Host) -> Host:
         count, squares, *middle = np.moveaxis(to_host(wins @ place.upload(moments, "f4")), 2, 0)
         spread = abs(count * squares - np.square(middle).sum(0)) / (count * count + 1e-9)
-        return np.asarray(count * (1 + _ALL_AROUND * spread**1.5 * ((count - 1) / 3).clip(0, 1)))
+        several = count * np.where(still, 0.3, 1) * min(1, 64 / len(points))
+        backing = ((several - 1) / 2).clip(0, 1) * np.cbrt(several)
+        return np.asarray(count + _ALL_AROUND * spread**1.5 * backing)
 
     theirs, their_view, their_says = lined_up(table, 3)
     frames, leaders = np.arange(len(table)), np.zeros(len(table), int)
@@ -86,9 +88,10 @@ def unbeaten(
         gaps = its - theirs
         sure = (xp.abs(gaps) - _BY_PHASE * xp.tanh(xp.minimum(its, theirs)) ** 2) * precision
         wins = clip(place, (sure - _CHANCE) / (_CERTAIN - _CHANCE), 0.0, 1.0) ** 2
-        wins = wins * xp.where(apart, either, common)
-        won = extent(xp.where(gaps > 0, wins * its_says, 0.0))
-        lost = extent(xp.where(gaps < 0, wins * their_says, 0.0))
+        compared = xp.where(apart, either, common)
+        wins = wins * compared
+        won = extent(xp.where(gaps > 0, wins * its_says, 0.0), still[table[frames, leaders, None]])
+        lost = extent(xp.where(gaps < 0, wins * their_says, 0.0), still[table])
         lead = won - lost
         lead[frames, leaders] = -1e-9
         if round_ == _MOST_ROUNDS - 1 or np.array_equal(lead.argmin(axis=1), leaders):
@@ -96,6 +99,10 @@ def unbeaten(
         leaders = lead.argmin(axis=1)
     lead[frames, leaders] = -np.inf
     order = lead.argsort(axis=1, kind="stable")
-    left = real & (won <= odds * lost + _LEAST_LEAD)
+    # Small or noisy blocks may each prove nothing, and yet all lean one way.
+    says = its_says * compared
+    leaning = xp.sum(xp.sign(gaps) * xp.maximum(sure, 0.0) * says, axis=2)
+    leaning = to_host(leaning / xp.sqrt(xp.vecdot(says, says) + 1))
+    left = real & (won <= odds * lost + _LEAST_LEAD) & ((leaning < _CERTAIN) | (lost > won / odds))
     left[frames, leaders] = True
     return np.take_along_axis(table, order, 1)[np.take_along_axis(left, order, 1)]

@@ -25,27 +25,28 @@ def correlates(blocks: Blocks, sums: Sums, references: Array) -> Array:
 def fits_throughout(blocks: Blocks, sums: Sums, references: Array) -> Array:
     """The same, but faint blocks count as much as bold ones, and long edges hardly at all."""
     xp, own = blocks.place.xp, blocks.of(references)
-    says = own.pinning * xp.sign(own.energy) * sums.inside
+    says = own.texture * xp.sign(own.energy) * sums.inside
     return (xp.vecdot(sums.fit - _SURE_CORRELATION**2, says) > 0) & _overlaps(blocks, sums)
 
 
-def significance(blocks: Blocks, sums: Sums, references: Array, still: Array) -> Array:
+def significance(blocks: Blocks, sums: Sums, references: Array, wary: bool) -> Array:
     """By how many deviations detail agrees more in the first third of the `sums` than by chance.
 
-    The others are of the same frames, misaligned on purpose. `still` is as in `rivals.unbeaten`.
+    The others are of the same frames, misaligned on purpose. If `wary`, long edges do not count.
     """
     place, xp, own = blocks.place, blocks.place.xp, blocks.of(references)
     detail = _curving(blocks, own, own)
     agreement = _curving(blocks, sums, own) * detail / (detail * detail + _FAINT_DETAIL**2)
-    agreement = agreement * xp.where(still[:, None], own.pinning, 1.0)
-    total, squares, seen = (
-        place.reshape(xp.sum(part, axis=1), (3, -1))
-        for part in (agreement, agreement * agreement, sums.inside)
+    agreement = xp.stack([agreement * own.texture] + [agreement] * (not wary))
+    total, squares = (
+        place.reshape(xp.sum(part, axis=2), (agreement.shape[0], 3, -1))
+        for part in (agreement, agreement * agreement)
     )
+    seen = place.reshape(xp.sum(sums.inside, axis=1), (3, -1))
     tried = seen[1, :] + seen[2, :]
-    chance = xp.sqrt((squares[1, :] + squares[2, :]) / (tried + _TINY) * seen[0, :])
+    chance = xp.sqrt((squares[:, 1, :] + squares[:, 2, :]) / (tried + _TINY) * seen[0, :])
     enough = (tried >= 2 * _FEWEST_BLOCKS) & (seen[0, :] >= _FEWEST_BLOCKS)
-    return xp.where(enough, total[0, :] / (chance + 1e-3), 0.0)
+    return xp.where(enough, xp.max(total[:, 0, :] / (chance + 1e-3), axis=0), 0.0)
 
 
 def distance(blocks: Blocks, sums: Sums, references: Array) -> Array:

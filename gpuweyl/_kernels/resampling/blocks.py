@@ -30,8 +30,8 @@ OVERHANG = 17  # lets the last run of a row load whole vectors
 # A frame's table; see `registration.blocks`. Those in the plural have three rows, for z, y and x.
 INSIDE, TOTAL, ENERGY, SMOOTH, CURVED, SHARP, FIT, PULLS, FRAME_ROWS = 0, 1, 2, 3, 4, 5, 6, 7, 10
 # The reference's has its own TOTAL, ENERGY, SMOOTH and CURVED, and these.
-PIXELS, SMOOTH_ENERGY, BEND_SIZE, PINNING, MEAN_SMOOTH, MEAN_BEND = 0, 5, 6, 7, 8, 9
-MEAN_SLOPES, LEAKS, STIFFNESS, OWN_ROWS = 10, 13, 16, 25
+PIXELS, SMOOTH_ENERGY, BEND_SIZE, PINNING, TEXTURE, MEAN_SMOOTH, MEAN_BEND = 0, 5, 6, 7, 8, 9, 10
+MEAN_SLOPES, LEAKS, STIFFNESS, OWN_ROWS = 11, 14, 17, 26
 
 
 def describe_block(
@@ -111,8 +111,10 @@ def describe_block(
     _put_three(own, STIFFNESS + 6, n, block, deep_across, both, across)
     # The determinant is 0 for a straight edge, and small for a field stop's arc.
     size = abs(down) + abs(across) + 1e-6
-    roundness = min(max((down * across - both * both) * 7.0, 0.0) / (size * size), 1.0)
-    own[PINNING * n + block] = roundness * roundness * roundness + 0.003
+    roundness = max((down * across - both * both) * 4.0, 0.0) / (size * size)
+    texture = min(roundness * 1.75, 1.0)
+    own[PINNING * n + block] = roundness + 0.01
+    own[TEXTURE * n + block] = texture * texture * texture + 0.003
 
 
 def compare_block(

@@ -17,6 +17,7 @@ import numpy as np
 from gpuweyl._backend import cuda, threads
 from gpuweyl._backend.arrays import Array, Place, Shape, contiguous, numpy_dtype
 from gpuweyl._kernels.resampling.blocks import FRAME_ROWS, OVERHANG, OWN_ROWS
+from gpuweyl._kernels.resampling.runs import STRIP
 from gpuweyl._kernels.resampling.teams import GPU_TEAM
 from gpuweyl._kernels.resampling.variant import Variant
 from gpuweyl._kernels.resampling.votes import BORDER_X, BORDER_Y, ROWS, TILE
@@ -138,10 +139,14 @@ def describe(
     count, shape, blocks = images.shape[0], images.shape[1:], math.prod(counts)
     padded = *(size + 2 for size in shape[:-1]), shape[-1] + 1 + OVERHANG
     prepared = place.empty((count, 2 * math.prod(padded)), np.float32)
-    _run_rows(place, "prepare", (_pixels(place, images), scalings, prepared), (shape, padded))
+    variant, strips = Variant(VOLUME=len(shape) == 3), -(-padded[-2] // STRIP)
+    shapes = shape, (*padded[:-2], strips, padded[-1]), padded
+    _run_rows(
+        place, "prepare", (_pixels(place, images), scalings, prepared), shapes, variant, STRIP
+    )
     mask = place.empty(1, np.float32) if mask is None else place.reshape(mask, (-1,))
     out = place.empty((count, OWN_ROWS * blocks), np.float32)
-    variant, sizes = Variant(VOLUME=len(shape) == 3), _sizes(((), shape, (), counts))
+    sizes = _sizes(((), shape, (), counts))
     arguments = prepared, mask, out
     _run(place, "describe", variant, arguments, sizes, count * blocks, math.prod(shape) // blocks)
     table = place.reshape(out, (count, OWN_ROWS, blocks))

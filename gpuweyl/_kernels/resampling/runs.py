@@ -17,10 +17,20 @@ from gpuweyl._kernels.portable import (
     store_first,
 )
 from gpuweyl._kernels.resampling.sampling import lands_inside, sample
-from gpuweyl._kernels.resampling.variant import BLOCKS, INTEGER, SOURCE, TARGET, Pixel, Real
+from gpuweyl._kernels.resampling.variant import (
+    BLOCKS,
+    GRID,
+    INTEGER,
+    SOURCE,
+    TARGET,
+    VOLUME,
+    Pixel,
+    Real,
+)
 
 # `levels` for a warp: whether the outside is filled, with what, and the output's range.
 FILLS, FILL, LOWEST, HIGHEST = range(4)
+STRIP = 12
 
 
 def warp_run(
@@ -63,33 +73,35 @@ def shrink_run(image: Buffer, sizes: Buffer, out: Buffer, z: int, y: int, x: int
 
 
 def prepare_run(
-    image: Buffer, sizes: Buffer, scaling: Buffer, out: Buffer, z: int, y: int, x: int
+    image: Buffer, sizes: Buffer, scaling: Buffer, out: Buffer, z: int, strip: int, x: int
 ) -> None:
-    """The scaled image with its edges repeated as a margin, and after it a smoothed copy."""
-    width, deep = sizes[SOURCE + 2], (sizes[TARGET] - sizes[SOURCE]) >> 1
-    sharp, smooth = fill(float32(0)), fill(float32(0))
-    if x <= width + 1:
-        for k in range(z - 2 * deep, z + 1):
-            plane = min(max(k, 0), sizes[SOURCE] - 1) * sizes[SOURCE + 1]
-            _, above = _along_row(image, sizes, scaling, plane, y - 2, x - 1)
-            centre, middle = _along_row(image, sizes, scaling, plane, y - 1, x - 1)
-            _, below = _along_row(image, sizes, scaling, plane, y, x - 1)
-            blurred = (above + below) + (middle + middle)
-            smooth += blurred
-            if k == z - deep:
-                sharp = centre
-                smooth += blurred * float32(deep)
-    at, count = (z * sizes[TARGET + 1] + y) * sizes[TARGET + 2] + x, sizes[TARGET + 2] - x
-    store_first(out, at, sharp * scaling[1], count)
-    copy = int64(sizes[TARGET] * sizes[TARGET + 1] * sizes[TARGET + 2])
-    store_first(out, at + copy, smooth * (scaling[1] / float32(16 + 48 * deep)), count)
+    """STRIP rows of the scaled image with its edges repeated, and of a smoothed copy after it.
+
+    GRID is the shape of either, margins included.
+    """
+    height, width, zero = sizes[GRID + 1], sizes[GRID + 2], fill(float32(0))
+    deep, copy = (sizes[GRID] - sizes[SOURCE]) >> 1, int64(sizes[GRID] * height * width)
+    gain, first = scaling[1] / float32(16 + 48 * deep), strip * STRIP
+    sharp, above, middle, below, next_sharp = zero, zero, zero, zero, zero
+    for y in range(first - 2, min(first + STRIP, height)):
+        sharp, above, middle = next_sharp, middle, below
+        if x <= sizes[SOURCE + 2] + 1:
+            next_sharp, below = _along_row(image, sizes, scaling, z - deep, y, x - 1)
+            if VOLUME:
+                below += below + _along_row(image, sizes, scaling, z - 2, y, x - 1)[1]
+                below += _along_row(image, sizes, scaling, z, y, x - 1)[1]
+        if y >= first:
+            at = (z * height + y) * width + x
+            store_first(out, at, sharp * scaling[1], width - x)
+            store_first(out, at + copy, ((above + below) + (middle + middle)) * gain, width - x)
 
 
 def _along_row(
-    image: Buffer, sizes: Buffer, scaling: Buffer, plane: int, y: int, x: int
+    image: Buffer, sizes: Buffer, scaling: Buffer, z: int, y: int, x: int
 ) -> tuple[Lanes, Lanes]:
     """The values less the offset, and their sums with weights (1, 2, 1)."""
     last = sizes[SOURCE + 2] - 1
+    plane = min(max(z, 0), sizes[SOURCE] - 1) * sizes[SOURCE + 1]
     at = (plane + min(max(y, 0), sizes[SOURCE + 1] - 1)) * (last + 1)
     left, here, right = fill(float32(0)), fill(float32(0)), fill(float32(0))
     if x > 0 and x + LANES <= last:

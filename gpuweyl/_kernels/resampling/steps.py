@@ -25,6 +25,7 @@ from gpuweyl._kernels.resampling.blocks import (
     PULLS,
     SMOOTH,
     STIFFNESS,
+    TEXTURE,
 )
 from gpuweyl._kernels.resampling.teams import team_span, team_total
 
@@ -40,17 +41,17 @@ def weigh(
 ) -> None:
     """Inverse variances, but less where a block fits worse than most: something has moved there.
 
-    With EVEN, no block counts for much more than a usual one, and straight edges for little.
+    With EVEN, no block counts for much more than a usual one, and long edges for little.
     """
     n, zero = plan[COUNT], fill(float32(0))
     says, variances, misfits, stiffnesses = zero, zero, zero, zero
     for b in range(member, n, team_span()):
-        say, variance, misfit = _opinion(own, sums, n, b)
+        say, variance, misfit = _opinion(own, sums, plan, b)
         says, variances = says + say, variances + variance * say
     share = float32(1) / (team_total(says) + float32(1e-20))
     least = float32(team_total(variances) * share * 1e-3 + 1e-9)
     for b in range(member, n, team_span()):
-        say, variance, misfit = _opinion(own, sums, n, b)
+        say, variance, misfit = _opinion(own, sums, plan, b)
         misfits += _root(misfit + least) * say
         stiffnesses += _root(_firmness(own, n, b) / (misfit + least)) * say
     usual = max(_power(team_total(misfits) * share), least)
@@ -58,12 +59,12 @@ def weigh(
 
     curved, own_curved, smooth, own_smooth = zero, zero, zero, zero
     for b in range(member, n, team_span()):
-        say, variance, misfit = _opinion(own, sums, n, b)
+        say, variance, misfit = _opinion(own, sums, plan, b)
         ratio = usual / (misfit + usual)
         weight = _read(sums, INSIDE, n, b) * ratio * ratio * (float32(2) / usual)
         if plan[EVEN] > 0:
             evenness = cap / (_firmness(own, n, b) * weight + cap)
-            weight *= evenness * _read(own, PINNING, n, b)
+            weight *= evenness * _read(own, TEXTURE, n, b)
         store_first(weights, b, weight, n - b)
         curved += weight * _read(sums, CURVED, n, b)
         smooth += weight * _read(sums, SMOOTH, n, b)
@@ -153,14 +154,15 @@ def _eliminate(state: Buffer, size: int) -> None:
                 state[SQUARE + p * _WIDTH + q] -= factor * state[SQUARE + k * _WIDTH + q]
 
 
-def _opinion(own: Buffer, sums: Buffer, n: int, b: int) -> tuple[Lanes, Lanes, Lanes]:
+def _opinion(own: Buffer, sums: Buffer, plan: Buffer, b: int) -> tuple[Lanes, Lanes, Lanes]:
     """The blocks' say in what is usual, their variance, and the part of it that does not fit.
 
     Empty background, a foreground and a long edge such as a field stop's have little say.
     """
+    n, kind = plan[COUNT], TEXTURE if plan[EVEN] > 0 else PINNING
     fit = _read(sums, FIT, n, b)
     variance = _read(sums, ENERGY, n, b) / max(_read(own, PIXELS, n, b), float32(1))
-    return fit * _read(own, PINNING, n, b), variance, variance - variance * fit
+    return fit * _read(own, kind, n, b), variance, variance - variance * fit
 
 
 def _firmness(own: Buffer, n: int, b: int) -> Lanes:

@@ -24,6 +24,7 @@ _FINALIST_PIXELS, _FEWEST_FINALISTS = 2**21, 4
 _MOST_CHALLENGES = 4
 # Unrelated photographs and noise reach about 5 by shifting, and over 7 if they may also turn.
 _SIGNIFICANT, _BEYOND_DOUBT = {False: 6.0, True: 8.5}, 14.0
+_TEXTURED = 4.0  # the same, without long edges and with no block counting for much
 _UNSETTLED = 1.0  # a frame still moving this far at the end has not been aligned
 
 
@@ -84,24 +85,26 @@ class Aligner:
             found = found.only(place, good)
         found = self._finish(found, doubted, _MOST_CHALLENGES)
         if settings.unique and (still := fitter.still(0, found) & ~found.contested).any():
-            found = found.only(place, ~still).joined(
-                place, self._past_fixed_edges(found.only(place, still), levels, least)
-            )
+            still &= self._references.edgy[found.choices[:, 1]]
+            freed = self._past_fixed_edges(found.only(place, still), levels)
+            found = found.only(place, ~still).joined(place, freed)
         if settings.max_shift is not None:
             found.matrices[:, :-1, -1] += place.upload(self._excess(found))
         return found
 
-    def _past_fixed_edges(self, still: Candidates, levels: range, least: float) -> Candidates:
+    def _past_fixed_edges(self, still: Candidates, levels: range) -> Candidates:
         """A field stop or bars may have held these, so the texture alone gets a say."""
         place, fitter, loose = self._place, self._fitter, still
-        for level in levels[0], *_between(levels[0]), levels[-1]:
-            loose, _ = fitter.refine(level, loose, last=False, even=True)
-        moved = abs(fitter.places(0, loose) - fitter.places(0, still)).max(axis=1) > 0.5
-        found = still.only(place, moved).joined(place, loose.only(place, moved))
-        found = still.only(place, ~moved).joined(place, self._narrow(0, found, last=True))
+        if not len(still.choices):
+            return still
+        for level in levels[0], *_between(levels[0]):
+            loose, _ = fitter.refine(level, loose, last=False, wary=True)
+        moved = abs(fitter.places(0, loose) - fitter.places(0, still)).max(axis=1) > 0.4
+        freed = self._narrow(0, loose.only(place, moved), last=True, wary=True)
+        found = fitter.thin(0, still.joined(place, freed), last=True)
         good = ~fitter.still(0, found) | found.contested
         if not good.all():
-            good[~good] = fitter.judge(levels, found.only(place, ~good), least, wary=True)
+            good[~good] = fitter.judge(levels, found.only(place, ~good), _TEXTURED, wary=True)
         return found.only(place, good)
 
     def _search_turns(self, choices: Host, level: int, found: Candidates) -> Candidates:
@@ -110,7 +113,7 @@ class Aligner:
         done, least = found.only(place, np.arange(0)), math.inf
         for angle in sorted(_ANGLE_STEP * np.arange(-turns, turns + 1), key=abs):
             if len(found.choices):
-                sure = self._fitter.judge(range(level, level + 1), found, least, wary=True)
+                sure = self._fitter.judge(range(level, level + 1), found, least, strict=True)
                 choices = choices[~np.isin(choices[:, 0], found.choices[sure, 0])]
                 done, found = done.joined(place, found.only(place, sure)), found.only(place, ~sure)
             if not len(choices):
@@ -130,11 +133,13 @@ class Aligner:
                 found, least = self._narrow(level, found.joined(place, more)), _BEYOND_DOUBT
         return done.joined(place, found)
 
-    def _narrow(self, level: int, found: Candidates, last: bool = False) -> Candidates:
+    def _narrow(
+        self, level: int, found: Candidates, last: bool = False, wary: bool = False
+    ) -> Candidates:
         """Refine the candidates, and keep those that are within the limit and unbeaten."""
         if not len(found.choices):
             return found
-        found, lengths = self._fitter.refine(level, found, last)
+        found, lengths = self._fitter.refine(level, found, last, wary)
         good = lengths < (_UNSETTLED if last else math.inf)
         if (limit := self._settings.max_shift) is not None:
             # A limit of 0 holds that axis still. Others forgive only the error of the estimate.

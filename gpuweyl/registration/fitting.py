@@ -13,6 +13,7 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array, Host, Place, to_host
 from gpuweyl._kernels.resampling.launch import Transforms
+from gpuweyl._kernels.resampling.steps import EVEN, PRECISE, WARY
 from gpuweyl.registration import fields, models, pyramids, refinement, rivals, verdicts
 from gpuweyl.registration.ballots import ranks
 from gpuweyl.registration.blocks import Blocks, Sums
@@ -23,7 +24,7 @@ _MOST_STEPS = 12
 _COARSE_ENOUGH, _FINE_ENOUGH = 0.35, 0.04
 _STILL = 0.5  # pixels of the level
 # Shrinking aliases, so only at full size is a small difference between rivals real.
-_SLACK, _ODDS = {False: 0.05, True: 0.003}, {False: 8.0, True: 1.5}
+_SLACK, _ODDS = {False: 0.05, True: 0.003}, 8.0
 
 
 class Candidates(NamedTuple):
@@ -76,16 +77,17 @@ class Fitter:
         return blocks, sums, chosen[:, 1]
 
     def refine(
-        self, level: int, found: Candidates, last: bool, even: bool = False
+        self, level: int, found: Candidates, last: bool, wary: bool = False
     ) -> tuple[Candidates, Host]:
         """Step each until it has settled; also return the length of its last step."""
         place, (choices, matrices) = self._place, found
         active, lengths, memory = np.arange(len(choices)), np.zeros(len(choices)), None
         matrices = some = models.nearest(place, matrices, self._model, self._centre)
+        manner = WARY if wary else PRECISE if last else EVEN
         finest = _FINE_ENOUGH / (3 if self._settings.turning else 1)  # turns converge more slowly
         for _ in range(_MOST_STEPS if last else _MOST_STEPS // 2):
             measured = self.measure(level, choices[active], some)
-            some, moved, memory = refinement.step(*measured, some, self._model, memory, even)
+            some, moved, memory = refinement.step(*measured, some, self._model, memory, manner)
             matrices, lengths[active] = merged(place, matrices, active, some), to_host(moved)
             (moving,) = (lengths[active] > (finest if last else _COARSE_ENOUGH)).nonzero()
             if not moving.size:
@@ -112,18 +114,25 @@ class Fitter:
         transforms = Transforms(field.matrices, None, not self._settings.turning)
         sums = blocks.measure(images, scalings, transforms, chosen, 4)
         # Parts of a frame that bends move differently, and the field follows them.
-        odds = 1.0 if last and self._settings.model == "piecewise" else _ODDS[last]
+        odds = 1.0 if last and self._settings.model == "piecewise" else _ODDS
         still = self.still(level, field)
         left = rivals.unbeaten(blocks, sums, chosen[:, 1], owners, still, _SLACK[level == 0], odds)
         return found.only(place, ~contested).joined(place, field.only(place, left))
 
-    def judge(self, levels: range, found: Candidates, least: float, wary: bool = False) -> Host:
+    def judge(
+        self,
+        levels: range,
+        found: Candidates,
+        least: float,
+        wary: bool = False,
+        strict: bool = False,
+    ) -> Host:
         """Whether any level vouches for each frame's best, or gives it that much significance.
 
         Detail may have changed, or be all that there is. If `wary`, long edges do not count.
         """
         place, best = self._place, found.only(self._place, found.best)
-        likeness = verdicts.fits_throughout if wary else verdicts.correlates
+        likeness = verdicts.fits_throughout if wary or strict else verdicts.correlates
         good = np.array(to_host(likeness(*self.measure(levels[0], *best))))
         for level in levels:
             if good.all() or least == math.inf:

@@ -89,6 +89,12 @@ class References:
         return to_host(coarse < 0.5 * fine)
 
     @functools.cached_property
+    def edgy(self) -> Host:
+        """Whether much of each one's contrast is in long edges, as a field stop's would be."""
+        own = self.blocks(len(self.steps)).own
+        return to_host(self._place.xp.vecdot(own.energy, own.texture - 0.4) < 0)
+
+    @functools.cached_property
     def repeats(self) -> Peaks:
         """The full-size shifts at which each one's middle most resembles itself, on any level."""
         place, xp, count = self._place, self._place.xp, self._scalings.shape[0]

@@ -10,7 +10,7 @@ import numpy as np
 from gpuweyl._backend.arrays import Array, Shape
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.blocks import PULLS, STIFFNESS
-from gpuweyl._kernels.resampling.steps import ANSWER, GAIN, LENGTH, STATE
+from gpuweyl._kernels.resampling.steps import ANSWER, GAIN, LENGTH, PRECISE, STATE
 from gpuweyl.registration import models
 from gpuweyl.registration.blocks import Blocks, Sums, centres
 
@@ -22,18 +22,18 @@ def step(
     matrices: Array,
     model: str,
     memory: Array | None,
-    even: bool = False,
+    manner: int = PRECISE,
 ) -> tuple[Array, Array, Array]:
     """Better matrices, the furthest that they moved a block in pixels of the level, and `memory`.
 
     That is None at first, and then for the next call. A direction that the picture does not pin
-    is held. An `even` step is less precise, but no few bold blocks can lead it.
+    is held. The `manner` is one of the kernel's.
     """
     place, described = blocks.place, blocks.described
     if memory is None:
         memory = place.full((matrices.shape[0], STATE), 0, np.float64)
     centre, *motions = _motions(*described[:3], model)
-    update, _ = launch.step(place, described, sums.table, references, motions, memory, even)
+    update, _ = launch.step(place, described, sums.table, references, motions, memory, manner)
     return models.nearest(place, matrices @ update, model, centre), memory[:, LENGTH], memory
 
 
@@ -45,7 +45,7 @@ def evidence(blocks: Blocks, sums: Sums, references: Array) -> tuple[Array, Arra
     place, xp, described = blocks.place, blocks.place.xp, blocks.described
     state = place.full((sums.table.shape[0], STATE), 0, np.float64)
     motions = _motions(*described[:3], "translation")[1:]
-    _, weights = launch.step(place, described, sums.table, references, motions, state, False)
+    _, weights = launch.step(place, described, sums.table, references, motions, state, PRECISE)
     weights = weights * state[:, GAIN, None]
     stiffness = place.reshape(
         blocks.of(references).table[:, STIFFNESS:, :], (-1, 3, 3, weights.shape[1])

@@ -16,8 +16,10 @@ from gpuweyl.registration.blocks import Blocks, Sums, centres
 _NOISE = 3.0  # of a block's difference in Fisher's z, times the root of its pixels
 _BY_PHASE = 0.08  # what interpolating at another fraction of a pixel may add to that difference
 _CHANCE, _CERTAIN = 1.5, 4.5  # deviations from which a block is won in part, and wholly
-_ALL_AROUND = 100  # what blocks spread over the whole picture are worth, beside ones in a clump
+_COMPACT, _WIDE = 0.65, 0.9  # the spread of some blocks, as a share of that of all
+_ALL_AROUND = 40  # what blocks spread over the whole picture are worth, beside ones in a clump
 _LEAST_LEAD = 0.4  # blocks
+_LEANING = 3.0  # deviations
 _MOST_ROUNDS = 3
 
 
@@ -29,10 +31,10 @@ def line_up(owners: Host) -> tuple[Host, Host]:
 
 
 def distinct(owners: Host, places: Host) -> Host:
-    """The indices of those that are a pixel or more from every earlier one of their owner."""
+    """The indices of those that are well away from every earlier one of their owner."""
     new, rank = np.ones(len(owners), bool), ranks(owners)
     for back in range(1, rank.max() + 1):
-        near = abs(places[back:] - places[:-back]).max(axis=1) < 1
+        near = abs(places[back:] - places[:-back]).max(axis=1) < 0.75
         new[back:] &= ~(near & (rank[back:] >= back))
     return np.flatnonzero(new)
 
@@ -60,7 +62,7 @@ def unbeaten(
     seen = xp.sum(sums.inside, axis=1, keepdims=True)
     usual = xp.sum(strength, axis=1, keepdims=True) / (seen + 1e-6)
     precision = xp.broadcast_to(xp.sqrt(own.pixels) / _NOISE, strength.shape)
-    says = xp.where(place.upload(still[:, None]), own.texture, own.pinning * 0.7 + 0.3)
+    says = xp.where(place.upload(still[:, None]), own.texture, own.pinning * 0.8 + 0.2)
     rows = xp.stack([xp.where(sums.inside > 0, strength, usual), sums.inside, says, precision])
 
     def lined_up(indices: Host, count: int) -> Array:
@@ -74,9 +76,10 @@ def unbeaten(
     def extent(wins: Array, still: Host) -> Host:
         count, squares, *middle = np.moveaxis(to_host(wins @ place.upload(moments, "f4")), 2, 0)
         spread = abs(count * squares - np.square(middle).sum(0)) / (count * count + 1e-9)
-        several = count * np.where(still, 0.3, 1) * min(1, 64 / len(points))
-        backing = ((several - 1) / 2).clip(0, 1) * np.cbrt(several)
-        return np.asarray(count + _ALL_AROUND * spread**1.5 * backing)
+        count = count * np.where(still, 0.3, 1)
+        several = ((count * min(1, 64 / len(points)) - 1) / 2).clip(0, 1)
+        around = ((np.sqrt(spread) - _COMPACT) / (_WIDE - _COMPACT)).clip(0, 1)
+        return np.asarray(count * (1 + _ALL_AROUND * around * several))
 
     theirs, their_view, their_says = lined_up(table, 3)
     frames, leaders = np.arange(len(table)), np.zeros(len(table), int)
@@ -102,7 +105,7 @@ def unbeaten(
     # Small or noisy blocks may each prove nothing, and yet all lean one way.
     says = its_says * compared
     leaning = xp.sum(xp.sign(gaps) * xp.maximum(sure, 0.0) * says, axis=2)
-    leaning = to_host(leaning / xp.sqrt(xp.vecdot(says, says) + 1))
-    left = real & (won <= odds * lost + _LEAST_LEAD) & ((leaning < _CERTAIN) | (lost > won / odds))
+    leaning = to_host(leaning / xp.sqrt(xp.vecdot(says, says) + 0.1))
+    left = real & (won <= odds * lost + _LEAST_LEAD) & ((leaning < _LEANING) | (lost > _LEAST_LEAD))
     left[frames, leaders] = True
     return np.take_along_axis(table, order, 1)[np.take_along_axis(left, order, 1)]

@@ -38,15 +38,15 @@ def significance(blocks: Blocks, sums: Sums, references: Array, wary: bool) -> A
     detail = _curving(blocks, own, own)
     agreement = _curving(blocks, sums, own) * detail / (detail * detail + _FAINT_DETAIL**2)
     agreement = xp.stack([agreement * own.texture] + [agreement] * (not wary))
-    total, squares = (
-        place.reshape(xp.sum(part, axis=2), (agreement.shape[0], 3, -1))
-        for part in (agreement, agreement * agreement)
-    )
+    agreement = place.reshape(agreement, (agreement.shape[0], 3, -1, agreement.shape[2]))
     seen = place.reshape(xp.sum(sums.inside, axis=1), (3, -1))
-    tried = seen[1, :] + seen[2, :]
-    chance = xp.sqrt((squares[:, 1, :] + squares[:, 2, :]) / (tried + _TINY) * seen[0, :])
+    found, decoys, tried = agreement[:, 0, ...], agreement[:, 1:, ...], seen[1, :] + seen[2, :]
+    chance = xp.sqrt(xp.sum(decoys * decoys, axis=(1, 3)) / (tried + _TINY))
+    if wary:  # a few blocks that an edge only grazes must not decide
+        found = xp.minimum(found, 1.5 * chance[..., None])
+    deviations = xp.sum(found, axis=2) / (chance * xp.sqrt(seen[0, :]) + 1e-3)
     enough = (tried >= 2 * _FEWEST_BLOCKS) & (seen[0, :] >= _FEWEST_BLOCKS)
-    return xp.where(enough, xp.max(total[:, 0, :] / (chance + 1e-3), axis=0), 0.0)
+    return xp.where(enough, xp.max(deviations, axis=0), 0.0)
 
 
 def distance(blocks: Blocks, sums: Sums, references: Array) -> Array:

@@ -181,7 +181,7 @@ def step(
     chosen: Array,
     motions: tuple[Any, Any],
     states: Array,
-    even: bool,
+    manner: int,
 ) -> tuple[Array, Array]:
     """The matrices by which to multiply the frames', and the blocks' weights. `states` changes.
 
@@ -192,7 +192,7 @@ def step(
     out = place.empty((count, (ndim + 1) ** 2), np.float64)
     arguments = _rows(place, references.table), _rows(place, sums), contiguous(chosen)
     arguments += *(place.upload(part.ravel()) for part in motions), weights, states, out
-    plan = np.array([blocks, references.counts[-1], ndim, len(motions[1]), even])
+    plan = np.array([blocks, references.counts[-1], ndim, len(motions[1]), manner])
     _run(place, "step", _PLAIN, arguments, plan, count, 20 * blocks)
     return place.reshape(out, (count, ndim + 1, ndim + 1)), weights
 

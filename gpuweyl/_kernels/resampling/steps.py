@@ -29,7 +29,10 @@ from gpuweyl._kernels.resampling.blocks import (
 )
 from gpuweyl._kernels.resampling.teams import team_span, team_total
 
-COUNT, ACROSS, NDIM, PARAMETERS, EVEN = range(5)  # the items of `plan`
+COUNT, ACROSS, NDIM, PARAMETERS, MANNER = range(5)  # the items of `plan`
+# If EVEN, no block counts for much more than a usual one, and a long edge only where it fits.
+# If WARY, not even there.
+PRECISE, EVEN, WARY = range(3)
 # A frame's `state`, which starts as zeros. The last three are room for the equations.
 LENGTH, GAIN, ANSWER, BRAKE, PROPOSED, NORMAL, SQUARE, STATE = 0, 1, 2, 3, 4, 10, 52, 94
 _WIDTH = 7  # of an equation: six coefficients at most, and the right side
@@ -39,10 +42,7 @@ _LOOSE = 3e-4  # a direction with less than this share of the stiffness is held
 def weigh(
     own: Buffer, sums: Buffer, plan: Buffer, weights: Buffer, state: Buffer, member: int
 ) -> None:
-    """Inverse variances, but less where a block fits worse than most: something has moved there.
-
-    With EVEN, no block counts for much more than a usual one, and long edges for little.
-    """
+    """Inverse variances, but less where a block fits worse than most: something moved there."""
     n, zero = plan[COUNT], fill(float32(0))
     says, variances, misfits, stiffnesses = zero, zero, zero, zero
     for b in range(member, n, team_span()):
@@ -62,9 +62,10 @@ def weigh(
         say, variance, misfit = _opinion(own, sums, plan, b)
         ratio = usual / (misfit + usual)
         weight = _read(sums, INSIDE, n, b) * ratio * ratio * (float32(2) / usual)
-        if plan[EVEN] > 0:
-            evenness = cap / (_firmness(own, n, b) * weight + cap)
-            weight *= evenness * _read(own, TEXTURE, n, b)
+        if plan[MANNER] != PRECISE:
+            fit = _read(sums, FIT, n, b) * float32(plan[MANNER] == EVEN)
+            trust = max(_read(own, TEXTURE, n, b), _power(fit))
+            weight *= trust * cap / (_firmness(own, n, b) * weight + cap)
         store_first(weights, b, weight, n - b)
         curved += weight * _read(sums, CURVED, n, b)
         smooth += weight * _read(sums, SMOOTH, n, b)
@@ -159,7 +160,7 @@ def _opinion(own: Buffer, sums: Buffer, plan: Buffer, b: int) -> tuple[Lanes, La
 
     Empty background, a foreground and a long edge such as a field stop's have little say.
     """
-    n, kind = plan[COUNT], TEXTURE if plan[EVEN] > 0 else PINNING
+    n, kind = plan[COUNT], PINNING if plan[MANNER] == PRECISE else TEXTURE
     fit = _read(sums, FIT, n, b)
     variance = _read(sums, ENERGY, n, b) / max(_read(own, PIXELS, n, b), float32(1))
     return fit * _read(own, kind, n, b), variance, variance - variance * fit

@@ -36,3 +36,9 @@ def as_positive(name: str, value: Any, *, or_zero: bool = False) -> float:
         least = "of at least 0" if or_zero else "above 0"
         raise ValueError(f"{name} is {value}; pass a finite number {least}")
     return number
+
+
+def require_given(**arrays: Any) -> None:
+    for name, value in arrays.items():
+        if value is None:
+            raise TypeError(f"{name} is None; pass an array (did reading its file fail?)")

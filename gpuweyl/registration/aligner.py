@@ -12,7 +12,7 @@ import numpy as np
 from gpuweyl._backend.arrays import Array, Host, Place, to_host
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.launch import Transforms
-from gpuweyl.registration import models, pyramids, verdicts
+from gpuweyl.registration import gaps, models, pyramids, verdicts
 from gpuweyl.registration.ballots import Ballot, ranks
 from gpuweyl.registration.fitting import Candidates, Fitter, merged, rows
 from gpuweyl.registration.references import References, Settings
@@ -46,7 +46,8 @@ class Aligner:
         self._fitter = Fitter(place, references, self._frames, settings)
         self._top, self._ndim = len(references.steps), len(references.shape)
 
-    def align(self, reference_of: Host) -> Aligned:
+    def align(self, reference_of: Host, holes: Array | None = None) -> Aligned:
+        """`holes` marks the frames' pixels that were not finite, and must be masked."""
         place, count = self._place, len(reference_of)
         choices = np.array([np.arange(count), reference_of]).T.copy()
         matrices = place.upload(models.translations(np.zeros((count, self._ndim))))
@@ -58,6 +59,8 @@ class Aligner:
             found = self._attempt(choices[pending], level)
             pending[found.choices[:, 0]] = False
             found = found.only(place, ~found.contested if self._settings.unique else found.best)
+            if holes is not None and len(found.choices):
+                found = found.only(place, gaps.masked(place, holes, *found, self._settings))
             frames = found.choices[:, 0]
             ok[frames] = True
             matrices = merged(place, matrices, frames, found.matrices)
@@ -76,7 +79,7 @@ class Aligner:
         found = self._narrow(start, found)
         if settings.turning:
             found = self._search_turns(choices, start, found)
-        for level in _between(start):
+        for level in self._between(start):
             found = self._narrow(level, found)
         levels, least = range(start, 0 if start > 1 else -1, -1), _SIGNIFICANT[settings.turning]
         if len(found.choices):
@@ -97,7 +100,7 @@ class Aligner:
         place, fitter, loose = self._place, self._fitter, still
         if not len(still.choices):
             return still
-        for level in levels[0], *_between(levels[0]):
+        for level in levels[0], *self._between(levels[0]):
             loose, _ = fitter.refine(level, loose, last=False, wary=True)
         moved = abs(fitter.places(0, loose) - fitter.places(0, still)).max(axis=1) > 0.4
         freed = self._narrow(0, loose.only(place, moved), last=True, wary=True)
@@ -181,6 +184,10 @@ class Aligner:
             matrices = to_full @ turns[owners] @ np.linalg.inv(to_full) @ matrices
         return Candidates(choices[owners], self._place.upload(matrices))
 
+    def _between(self, start: int) -> Iterable[int]:
+        """The levels after the start and before full size. Each serves one four times as fine."""
+        return reversed(range(1 + self._references.large, start, 2))
+
     def _normalised(self, choices: Host, level: int) -> Array:
         parts = self._frames.levels[level], self._frames.scalings
         return pyramids.normalised(
@@ -200,8 +207,3 @@ class Aligner:
         assert limit is not None
         shifts = to_host(models.shifts_at(self._place, found.matrices, centre))
         return np.asarray(shifts - shifts.clip(-limit, limit))
-
-
-def _between(start: int) -> Iterable[int]:
-    """The levels after the start and before full size. Each serves one four times as fine."""
-    return reversed(range(1, start, 2))

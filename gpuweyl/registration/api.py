@@ -8,8 +8,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from gpuweyl._backend import memory
 from gpuweyl._backend.arrays import (
     Array,
+    Host,
     Place,
     adopt,
     broadcast_batches,
@@ -17,21 +19,21 @@ from gpuweyl._backend.arrays import (
     require_finite,
     to_host,
 )
-from gpuweyl._backend.checks import as_integer, require_choice
+from gpuweyl._backend.checks import as_integer, require_choice, require_given
 from gpuweyl._backend.cuda import on_input_device
 from gpuweyl._backend.layout import Layout, common_channel_axis, require_layout
 from gpuweyl._kernels.resampling.launch import MOST_PIXELS
 from gpuweyl.discrepancy.pixels import checked_masks
-from gpuweyl.registration import lazy, models
+from gpuweyl.registration import gaps, lazy, models
 from gpuweyl.registration.aligner import Aligned, Aligner
 from gpuweyl.registration.pyramids import bounding_box, to_grey
 from gpuweyl.registration.references import References, Settings
-from gpuweyl.registration.result import Registration
+from gpuweyl.registration.result import Registration, assembled
 
 SMALLEST_SIDE = 8
 # Pixels at once. A CPU wants them near its cache, and a GPU wants few launches.
 _CHUNK = {"cpu": 2**24, "cuda": 2**27}
-_MOST_FRAMES = 2048  # small frames' searches take more memory than their pixels
+_BYTES_A_VALUE, _BYTES_A_FRAME = 24, 500_000  # of temporaries; the second are for many rivals
 
 
 @on_input_device
@@ -49,8 +51,8 @@ def register(
 ) -> Registration:
     """Find the transforms that align images with a reference, to a fraction of a pixel.
 
-    Patches of the reference are found by the discrepancy search and vote on a transform, which
-    robust least squares then refines. Gain and offset may differ, also across the image.
+    Tiles of the reference vote on a shift, the discrepancy search finds larger turns, and robust
+    least squares refines the result. Gain and offset may differ, also across the image.
 
     Parameters
     ----------
@@ -67,7 +69,7 @@ def register(
     block_size : int, optional
         The spacing of the field of "piecewise", in pixels.
     mask : boolean array of shape (h, w), optional
-        True for the reference's pixels that count.
+        True for the reference's pixels that count. The others may be NaN, also in `moving`.
     ndim : {2, 3}, optional
         Volumes can only be translated.
     channel_axis : int, optional
@@ -76,7 +78,8 @@ def register(
     Returns
     -------
     Registration
-        A frame that is blank, unrelated or not finite gets ``ok=False``, and the rest go on.
+        A frame that is blank, unrelated, ambiguous or not finite gets ``ok=False``, and the rest
+        go on.
 
     Examples
     --------
@@ -89,9 +92,7 @@ def register(
     options |= {"block_size": block_size, "mask": mask, "ndim": ndim, "channel_axis": channel_axis}
     if lazy.is_lazy(moving):
         return cast(Registration, lazy.register(register, Registration, reference, moving, options))
-    for name, value in ("reference", reference), ("moving", moving):
-        if value is None:
-            raise TypeError(f"{name} is None; pass an array (did reading its file fail?)")
+    require_given(reference=reference, moving=moving)
     place, (reference, moving, mask) = adopt(reference=reference, moving=moving, mask=mask)
     if place.target is None:
         raise TypeError(f"moving is on {place.device}; pass arrays that are on the CPU or on CUDA")
@@ -99,38 +100,52 @@ def register(
     settings = _settings(fixed, model, max_shift, max_angle, block_size, mask)
     batch = broadcast_batches(reference=fixed.batch, moving=loose.batch)
     references = _checked_references(place, fixed, reference, settings.mask)
-    if not batch:
+    if not batch and settings.mask is None:
         require_finite("moving", moving)
     frames = loose.arrange(place, moving)
     reference_of, frame_of = (broadcast_items(own, batch) for own in (fixed.batch, loose.batch))
 
-    pixels = math.prod(loose.spatial) + math.prod(fixed.spatial) * (8 if fixed.batch else 0)
-    size = min(max(1, _CHUNK[place.target] // pixels), _MOST_FRAMES)
+    size = _chunk_size(place, fixed, loose)
     parts: list[Aligned] = []
     held: list[int] = []
     with np.errstate(all="ignore"):  # frames that are not finite are flagged instead
         for start in range(0, len(frame_of), size):
-            needed, chosen = np.unique(reference_of[start : start + size], return_inverse=True)
-            if needed.tolist() != held:
+            wanted = reference_of[start : start + size]
+            if (needed := sorted(set(wanted.tolist()))) != held:
                 grey = to_grey(place, _pick(place, references, needed))
-                held, prepared = needed.tolist(), References(place, grey, loose.spatial, settings)
-            grey = to_grey(place, _pick(place, frames, frame_of[start : start + size]))
-            parts.append(Aligner(place, prepared, grey, settings).align(chosen))
+                held, prepared = needed, References(place, grey, loose.spatial, settings)
+                if not fixed.batch and not prepared.usable[0]:
+                    raise ValueError(
+                        "reference is constant, so nothing can be aligned with it; "
+                        "pass one with detail"
+                    )
+            chunk = _pick(place, frames, frame_of[start : start + size].tolist())
+            chunk, holes = (chunk, None) if settings.mask is None else gaps.mended(place, chunk)
+            aligner = Aligner(place, prepared, to_grey(place, chunk), settings)
+            parts.append(aligner.align(np.array(needed).searchsorted(wanted), holes))
 
     def joined(arrays: tuple[Array, ...]) -> Array:
         if arrays[0] is None:
             return None
-        return place.export(place.reshape(place.xp.concat(arrays), batch + arrays[0].shape[1:]))
+        whole = place.xp.concat(arrays) if len(arrays) > 1 else arrays[0]
+        return place.reshape(whole, batch + whole.shape[1:])
 
     matrix, field, distance, ok = map(joined, zip(*parts, strict=True))
-    return Registration.from_matrices(
-        matrix, fixed.spatial, moving_shape=loose.spatial, field=field, ok=ok, distance=distance
-    )
+    if not batch and settings.mask is not None and not ok:
+        require_finite("moving", moving)
+    return assembled(place, matrix, distance, ok, fixed.spatial, loose.spatial, field)
 
 
-def _pick(place: Place, items: Array, indices: np.ndarray[Any, Any]) -> Array:
-    if np.all(np.diff(indices) == 1):
-        return items[int(indices[0]) : int(indices[-1]) + 1, ...]
+def _chunk_size(place: Place, fixed: Layout, loose: Layout) -> int:
+    pixels, own = math.prod(loose.spatial), math.prod(fixed.spatial) * bool(fixed.batch)
+    values = pixels * loose.channels + own * fixed.channels
+    fitting = memory.items_that_fit(place, _BYTES_A_VALUE * (values + own) + _BYTES_A_FRAME)
+    return min(max(1, _CHUNK[str(place.target)] // (pixels + 8 * own)), fitting)
+
+
+def _pick(place: Place, items: Array, indices: list[int]) -> Array:
+    if indices == list(range(indices[0], indices[-1] + 1)):
+        return items[indices[0] : indices[-1] + 1, ...]
     return place.xp.take(items, place.upload(indices), axis=0)
 
 
@@ -184,21 +199,12 @@ def _settings(
     return Settings(model, limit, max_angle, block_size, mask, unique=True)
 
 
-def _checked_references(
-    place: Place, layout: Layout, reference: Array, mask: np.ndarray[Any, Any] | None
-) -> Array:
+def _checked_references(place: Place, layout: Layout, reference: Array, mask: Host | None) -> Array:
     """(count, channels, *spatial), with a used pixel in the place of each unused one."""
-    xp, values = place.xp, layout.arrange(place, reference)
-    first = (
-        (0,) * len(layout.spatial) if mask is None else np.unravel_index(mask.argmax(), mask.shape)
-    )
-    anchor = values[(slice(None), slice(None), *(slice(int(i), int(i) + 1) for i in first))]
+    values = layout.arrange(place, reference)
     if mask is not None:
-        values = xp.where(place.upload(mask), values, anchor)
+        first = (slice(int(i), int(i) + 1) for i in np.unravel_index(mask.argmax(), mask.shape))
+        values = place.xp.where(place.upload(mask), values, values[(..., *first)])
     if not layout.batch:
         require_finite("reference", layout.restore(place, values))
-        if xp.all(values == anchor):
-            raise ValueError(
-                "reference is constant, so nothing can be aligned with it; pass one with detail"
-            )
     return values

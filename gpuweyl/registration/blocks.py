@@ -49,7 +49,7 @@ class Own(NamedTuple):
 
 
 class Blocks:
-    """One level of the references, shrunk by `factors` and cut into blocks."""
+    """One level of the references, shrunk by `factors` and cut into blocks or their bands."""
 
     def __init__(
         self,
@@ -59,10 +59,13 @@ class Blocks:
         mask: Array | None,
         counts: Shape,
         factors: Shape,
+        banded: bool,
     ) -> None:
         self.place, self.counts, self.factors = place, counts, factors
         margined = None if mask is None else with_margin(place, mask, 1, OVERHANG - 1)
-        self.described = launch.describe(place, references, scalings, margined, counts, factors)
+        self.described = launch.describe(
+            place, references, scalings, margined, counts, factors, banded
+        )
         self.own = _named(Own, self.described.table)
 
     def measure(

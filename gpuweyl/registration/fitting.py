@@ -13,7 +13,7 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array, Host, Place, to_host
 from gpuweyl._kernels.resampling.launch import Transforms
-from gpuweyl._kernels.resampling.steps import EVEN, PRECISE, WARY
+from gpuweyl._kernels.resampling.steps import EVEN, LENGTH, PRECISE, WARY
 from gpuweyl.registration import fields, models, pyramids, refinement, rivals, verdicts
 from gpuweyl.registration.ballots import ranks
 from gpuweyl.registration.blocks import Blocks, Sums
@@ -22,6 +22,7 @@ from gpuweyl.registration.references import SMALLEST_BLOCK, References, Settings
 _MOST_STEPS = 12
 # A step shorter than this, in pixels of its level, is the level's last.
 _COARSE_ENOUGH, _FINE_ENOUGH = 0.35, 0.04
+_SURE_ENOUGH = 0.01  # the doubt, in pixels, beyond which all rows are used
 _STILL = 0.5  # pixels of the level
 # Shrinking aliases, so only at full size is a small difference between rivals real.
 _SLACK, _ODDS = {False: 0.05, True: 0.003}, 8.0
@@ -34,7 +35,7 @@ class Candidates(NamedTuple):
     def only(self, place: Place, indices: Host) -> Candidates:
         """Those at some indices, or where some flags are true."""
         if indices.dtype == bool:
-            if indices.all():
+            if np.count_nonzero(indices) == len(indices):
                 return self
             (indices,) = indices.nonzero()
         return Candidates(self.choices[indices], rows(place, self.matrices, indices))
@@ -54,7 +55,8 @@ class Candidates(NamedTuple):
     @property
     def contested(self) -> Host:
         """Whether each has a rival."""
-        return np.bincount(self.choices[:, 0])[self.choices[:, 0]] > 1
+        frames = self.choices[:, 0]
+        return np.bincount(frames)[frames] > 1
 
 
 class Fitter:
@@ -66,10 +68,15 @@ class Fitter:
         self._model = settings.model if settings.turning else "translation"
 
     def measure(
-        self, level: int, choices: Host, matrices: Array, bends: Array | None = None
+        self,
+        level: int,
+        choices: Host,
+        matrices: Array,
+        bends: Array | None = None,
+        banded: bool = False,
     ) -> tuple[Blocks, Sums, Array]:
         """The level's blocks, the frames' sums over them, and the index of each one's reference."""
-        blocks = self._references.blocks(level, None if bends is None else bends.shape[1:3])
+        blocks = self._references.blocks(level, None if bends is None else bends.shape[1:3], banded)
         transforms = Transforms(matrices, bends, not self._settings.turning)
         images, chosen = self._frames.levels[level], self._place.upload(choices)
         taps = 2 if level and bends is not None else 4
@@ -81,19 +88,41 @@ class Fitter:
     ) -> tuple[Candidates, Host]:
         """Step each until it has settled; also return the length of its last step."""
         place, (choices, matrices) = self._place, found
-        active, lengths, memory = np.arange(len(choices)), np.zeros(len(choices)), None
-        matrices = some = models.nearest(place, matrices, self._model, self._centre)
         manner = WARY if wary else PRECISE if last else EVEN
-        finest = _FINE_ENOUGH / (3 if self._settings.turning else 1)  # turns converge more slowly
-        for _ in range(_MOST_STEPS if last else _MOST_STEPS // 2):
-            measured = self.measure(level, choices[active], some)
-            some, moved, memory = refinement.step(*measured, some, self._model, memory, manner)
-            matrices, lengths[active] = merged(place, matrices, active, some), to_host(moved)
-            (moving,) = (lengths[active] > (finest if last else _COARSE_ENOUGH)).nonzero()
+        matrices = models.nearest(place, matrices, self._model, self._centre)
+        if not (last and self._references.large):
+            matrices, (lengths, _) = self._settle(level, choices, matrices, manner, last, False)
+            return Candidates(choices, matrices), lengths
+        # A quarter of the rows places a clean frame as well as interpolation allows.
+        rough, (lengths, doubts) = self._settle(0, choices, matrices, manner, last, True)
+        (more,) = ((doubts > _SURE_ENOUGH) | self._settings.turning).nonzero()
+        if more.size:
+            starts = place.xp.where(place.upload(doubts[:, None, None] < 0.1), rough, matrices)
+            starts = rows(place, starts, more)
+            fine, (lengths[more], _) = self._settle(0, choices[more], starts, manner, last, False)
+            rough = merged(place, rough, more, fine)
+        return Candidates(choices, rough), lengths
+
+    def _settle(
+        self, level: int, choices: Host, matrices: Array, manner: int, last: bool, banded: bool
+    ) -> tuple[Array, Host]:
+        """The matrices, and the LENGTH and DOUBT of their last steps."""
+        place, active, some, memory = self._place, np.arange(len(choices)), matrices, None
+        enough = _FINE_ENOUGH if last else _COARSE_ENOUGH
+        if last and self._settings.turning:  # turns converge more slowly
+            enough *= 3 if banded else 0.5
+        outcomes = np.zeros((len(choices), 2))
+        for _ in range(_MOST_STEPS if last and not banded else _MOST_STEPS // 2):
+            measured = self.measure(level, choices, some, None, banded)
+            some, _, memory = refinement.step(*measured, some, self._model, memory, manner)
+            matrices, outcome = merged(place, matrices, active, some), to_host(memory[:, :2])
+            outcomes[active], (moving,) = outcome, (outcome[:, LENGTH] > enough).nonzero()
             if not moving.size:
                 break
-            active, some, memory = active[moving], *(rows(place, a, moving) for a in (some, memory))
-        return Candidates(choices, matrices), lengths
+            if moving.size < active.size:
+                active, choices = active[moving], choices[moving]
+                some, memory = rows(place, some, moving), rows(place, memory, moving)
+        return matrices, outcomes.T
 
     def thin(self, level: int, found: Candidates, last: bool) -> Candidates:
         """Without the transforms that repeat or lose to another; each frame's best comes first."""
@@ -156,9 +185,11 @@ class Fitter:
         return np.asarray(moves / factors).reshape(-1, points.size)
 
     def still(self, level: int, found: Candidates) -> Host:
-        """Whether each leaves the rows or the columns where they are, as a fixed edge would."""
-        unmoved = abs(self.places(level, found)[:, -4:]) < _STILL
-        return np.asarray(unmoved[:, :2].all(axis=1) | unmoved[:, 2:].all(axis=1))
+        """Whether each leaves the middle row or column where it is, as a fixed edge would."""
+        shifts = to_host(models.shifts_at(self._place, found.matrices, self._centre))
+        return np.asarray(
+            (abs(shifts) < np.multiply(self._references.factors[level], _STILL))[:, -2:].any(axis=1)
+        )
 
     def bend(self, choices: Host, matrices: Array, good: Host) -> Array:
         """The fields of all frames, which are zero but for the `good` ones."""

@@ -51,5 +51,5 @@ def nearest(place: Place, matrices: Array, model: str, centre: Host) -> Array:
 def shifts_at(place: Place, matrices: Array, centre: Host) -> Array:
     """What `scipy.ndimage.shift` would need to move that point as the matrices do."""
     ndim = len(centre)
-    deviation = place.upload(np.eye(ndim + 1)) - matrices
-    return deviation[..., :ndim, :] @ place.upload([*centre, 1.0])
+    point = place.upload(np.append(centre, 1))
+    return point[:ndim] - matrices[..., :ndim, :] @ point

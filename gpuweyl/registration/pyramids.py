@@ -60,8 +60,8 @@ def build_frames(place: Place, grey: Array, steps: list[Shape]) -> Frames:
     # Unlike the smallest level, a sample of the pixels keeps the contrast of fine textures.
     stride = 1 + 2 * (math.prod(grey.shape[1:]) // 2048)
     sample = place.reshape(grey, (grey.shape[0], -1))[:, ::stride]
-    small = place.reshape(levels[-1], (grey.shape[0], -1))
-    values = xp.concat([place.cast(part, "float64") for part in (sample, small)], axis=1)
+    parts = sample, place.reshape(levels[-1], (grey.shape[0], -1))
+    values = xp.concat([place.cast(part, "float64") for part in parts], axis=1)
     mean = xp.sum(values, axis=1) / values.shape[1]
     values -= mean[:, None]
     deviation = xp.sqrt(xp.vecdot(values, values) / values.shape[1])

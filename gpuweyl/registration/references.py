@@ -10,7 +10,9 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array, Host, Place, Shape, to_host
 from gpuweyl._kernels.resampling import launch
-from gpuweyl.registration import pyramids
+from gpuweyl._kernels.resampling.blocks import ENERGY, PIXELS
+from gpuweyl._kernels.resampling.launch import Transforms
+from gpuweyl.registration import models, pyramids, verdicts
 from gpuweyl.registration.ballots import Ballot, Peaks, ranks
 from gpuweyl.registration.blocks import Blocks
 
@@ -18,6 +20,7 @@ SMALLEST_BLOCK = 5
 _BLOCK = {2: 32, 3: 16}  # pixels of any level, unless that would leave too few blocks
 _FEWEST_BLOCKS = {2: 8, 3: 6}  # along each axis
 _FEWEST_IN_MASK = 4  # a verdict needs several
+_LARGE = 320
 _REPEATING = 0.6  # of the votes that a picture gives itself
 _REPEAT_REACH, _MOST_REPEATS = 10, 8
 
@@ -47,6 +50,8 @@ class References:
         common = tuple(map(min, self._used, moving_shape))
         least = 20 if ndim == 3 else 56 if settings.turning else 40
         self.steps = pyramids.choose_steps(common, least, settings.turning)
+        # Whether a band of each block's rows may be enough at full size.
+        self.large = ndim == 2 and min(common) >= _LARGE
         self.factors = [(1,) * ndim]
         for step in self.steps:
             self.factors.append(tuple(map(int.__mul__, self.factors[-1], step)))
@@ -58,13 +63,13 @@ class References:
             self._shrink_under(mask)
         self._made: dict[tuple[Any, ...], Any] = {}
 
-    def blocks(self, level: int, grid: Shape | None = None) -> Blocks:
-        if (level, grid) not in self._made:
+    def blocks(self, level: int, grid: Shape | None = None, banded: bool = False) -> Blocks:
+        if (key := (level, grid, banded)) not in self._made:
             images, mask, factors = self._levels[level], self._masks[level], self.factors[level]
-            counts = grid or self._block_counts(level)
-            made = Blocks(self._place, images, self._scalings, mask, counts, factors)
-            self._made[level, grid] = made
-        blocks: Blocks = self._made[level, grid]
+            counts = grid or _block_counts(self.shape, self._moving_shape, self._used, factors)
+            made = Blocks(self._place, images, self._scalings, mask, counts, factors, banded)
+            self._made[key] = made
+        blocks: Blocks = self._made[key]
         return blocks
 
     def voters(self, kind: Any, level: int) -> Any:
@@ -84,9 +89,14 @@ class References:
     @functools.cached_property
     def fine_grained(self) -> Host:
         """Whether most of each one's contrast is too fine for the smallest level."""
-        xp, tables = self._place.xp, (self.blocks(level).own for level in (len(self.steps), 0))
-        coarse, fine = (xp.sum(own.energy, axis=1) / xp.sum(own.pixels, axis=1) for own in tables)
-        return to_host(coarse < 0.5 * fine)
+        xp, tables = (
+            self._place.xp,
+            (self.blocks(len(self.steps)), self.blocks(0, banded=self.large)),
+        )
+        coarse, fine = (xp.sum(each.own.table[:, : ENERGY + 1, :], axis=2) for each in tables)
+        return to_host(
+            coarse[:, ENERGY] * fine[:, PIXELS] < 0.5 * fine[:, ENERGY] * coarse[:, PIXELS]
+        )
 
     @functools.cached_property
     def edgy(self) -> Host:
@@ -120,10 +130,16 @@ class References:
         apart = apart[np.lexsort((np.square(shifts[apart]).sum(axis=1), owners[apart]))]
         (references, levels), shifts = np.divmod(owners[apart], len(self.factors)), shifts[apart]
         # The shortest, on the finest level that has any: the coarser ones alias them.
-        kept = (levels == levels[references.searchsorted(references)]) & (
-            ranks(references) < _MOST_REPEATS
-        )
-        return Peaks(references[kept], (shifts * np.array(self.factors)[levels])[kept])
+        kept = levels == levels[references.searchsorted(references)]
+        kept &= ranks(references) < _MOST_REPEATS
+        shifts = shifts * np.array(self.factors)[levels]
+        for level in set(levels[kept].tolist()):  # only if the whole picture repeats
+            these, blocks = kept & (levels == level), self.blocks(level)
+            moves = Transforms(place.upload(models.translations(shifts[these])), None, True)
+            chosen = place.upload(references[these].repeat(2).reshape(-1, 2))
+            sums = blocks.measure(self._levels[level], self._scalings, moves, chosen, 4)
+            kept[these] = to_host(verdicts.fits_throughout(blocks, sums, chosen[:, 1]))
+        return Peaks(references[kept], shifts[kept])
 
     def _shrink_under(self, mask: Host) -> None:
         """Levels made of the used pixels alone, with the others filled from their neighbours."""
@@ -137,16 +153,6 @@ class References:
             self._levels.append(pyramids.filled(place, weighted, weight))
             self._masks[level] = place.cast(weight >= xp.max(weight) * 0.4, "float32")
 
-    def _block_counts(self, level: int) -> Shape:
-        ndim, counts = len(self.shape), []
-        smallest = (1, SMALLEST_BLOCK, SMALLEST_BLOCK)[-ndim:]  # a volume may be thin
-        for axis, factor in enumerate(self.factors[level]):
-            common = min(self.shape[axis], self._moving_shape[axis])
-            side = min(common / _FEWEST_BLOCKS[ndim], self._used[axis] / _FEWEST_IN_MASK) / factor
-            side = min(max(side, smallest[axis]), _BLOCK[ndim])
-            counts.append(max(1, round(self.shape[axis] // factor / side)))
-        return tuple(counts)
-
     def _reach(self, factors: Shape) -> tuple[Shape, Shape]:
         """The least and the greatest shift to look for along each axis, in pixels of a level."""
         lows, highs, limit = [], [], self._settings.max_shift
@@ -159,6 +165,15 @@ class References:
             lows.append(math.floor(max(low, 1 - size) / factors[axis]))
             highs.append(math.ceil(min(high, moving - 1) / factors[axis]))
         return tuple(lows), tuple(highs)
+
+
+@functools.lru_cache(64)
+def _block_counts(shape: Shape, moving_shape: Shape, used: Shape, factors: Shape) -> Shape:
+    ndim, common = len(shape), np.minimum(shape, moving_shape)
+    sizes = np.minimum(common / _FEWEST_BLOCKS[ndim], np.divide(used, _FEWEST_IN_MASK))
+    smallest = (1, SMALLEST_BLOCK, SMALLEST_BLOCK)[-ndim:]  # a volume may be thin
+    sizes = np.clip(sizes / factors, smallest, _BLOCK[ndim])
+    return tuple(max(1, round(count)) for count in _shrunk(shape, factors) / sizes)
 
 
 def _shrunk(sizes: Shape, factors: Shape) -> Shape:

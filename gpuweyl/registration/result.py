@@ -45,7 +45,8 @@ class Registration:
     distance : float64 array of shape (...)
         The contrast-normalised discrepancy that is left, from 0 to about 1.
     ok : boolean array of shape (...)
-        Whether the alignment is beyond chance. Where it is not, the transform is the identity.
+        Whether the alignment is beyond chance, and better than any other. Where it is not, the
+        transform is the identity.
     shape, moving_shape : tuple of int
         The spatial shapes of the reference and of the moving images.
     field : float64 array of shape (..., rows, columns, 2), or None
@@ -96,16 +97,15 @@ class Registration:
         for name, array in ("matrix", matrix), ("field", field):
             if array is not None:
                 require_finite(name, array)
-        matrix = place.cast(matrix, "float64")
-        arrays = (
-            models.shifts_at(place, matrix, (np.array(shape) - 1) / 2),
-            matrix,
+        return assembled(
+            place,
+            place.cast(matrix, "float64"),
             place.full(batch, math.nan, "float64") if distance is None else distance,
             place.full(batch, True, bool) if ok is None else place.cast(ok, bool),
+            shape,
+            tuple(moving_shape or shape),
+            None if field is None else place.cast(field, "float64"),
         )
-        shift, matrix, distance, ok = map(place.export, arrays)
-        field = None if field is None else place.export(place.cast(field, "float64"))
-        return cls(shift, matrix, distance, ok, shape, tuple(moving_shape or shape), field)
 
     @on_input_device
     def apply(
@@ -195,6 +195,21 @@ class Registration:
             return place.export(place.reshape(place.cast(warped, dtype), batch + self.shape))
         warped = place.reshape(place.cast(warped, dtype), (*batch, layout.channels, *self.shape))
         return place.export(place.xp.moveaxis(warped, len(batch), layout.channel_axis))
+
+
+def assembled(
+    place: Place,
+    matrix: Array,
+    distance: Array,
+    ok: Array,
+    shape: Shape,
+    moving_shape: Shape,
+    field: Array | None,
+) -> Registration:
+    shift = models.shifts_at(place, matrix, (np.array(shape) - 1) / 2)
+    shift, matrix, distance, ok = map(place.export, (shift, matrix, distance, ok))
+    field = None if field is None else place.export(field)
+    return Registration(shift, matrix, distance, ok, shape, moving_shape, field)
 
 
 def _transforms(place: Place, matrix: Array, field: Array | None) -> Transforms:

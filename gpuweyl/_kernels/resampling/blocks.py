@@ -1,7 +1,7 @@
 """Describe a block of the reference, and compare a frame with it.
 
 A prepared reference is a sharp copy and then a smoothed one, with a margin of one pixel and of
-OVERHANG after each row; a mask has the same margins. A *table* has a row of each quantity below,
+OVERHANG after each row; a mask has the same margins. Of bands, only their strips are kept. A *table* has a row of each quantity below,
 with a value for each block.
 """
 
@@ -24,7 +24,17 @@ from gpuweyl._kernels.portable import (
 )
 from gpuweyl._kernels.resampling.sampling import blend_lines, lands_inside, sample, shifted_line
 from gpuweyl._kernels.resampling.teams import team_span, team_total
-from gpuweyl._kernels.resampling.variant import BLOCKS, FIELD, ROLLING, TAPS, TARGET, VOLUME
+from gpuweyl._kernels.resampling.variant import (
+    BAND,
+    BANDED,
+    BLOCKS,
+    FIELD,
+    ROLLING,
+    STRIP,
+    TAPS,
+    TARGET,
+    VOLUME,
+)
 
 OVERHANG = 17  # lets the last run of a row load whole vectors
 # A frame's table; see `registration.blocks`. Those in the plural have three rows, for z, y and x.
@@ -45,7 +55,7 @@ def describe_block(
 ) -> None:
     """Slopes are the smoothed copy's, and rises the sharp one's, both over two pixels."""
     z0, z1, y0, y1, x0, x1 = _bounds(sizes, block)
-    row, slice_, copy = _strides(sizes)
+    row, slice_, copy, skipped = _strides(sizes, block, y0)
     zero = fill(float32(0))
     pixels, plain, smooth, bend = zero, zero, zero, zero
     squared, smooth_squared, bend_squared, on_smooth, on_bend = zero, zero, zero, zero, zero
@@ -55,8 +65,8 @@ def describe_block(
     for z in range(z0, z1):
         for x in range(x0 + member, x1, team_span()):
             for y in range(y0, y1):
-                at = (z + 1) * slice_ + (y + 1) * row + x + 1
-                used = _used(mask, masked, at, x1 - x)
+                at = (z + 1) * slice_ + (y + 1) * row + x + 1 - skipped
+                used = _used(mask, masked, at + skipped, x1 - x)
                 m, b, gz, gy, gx = _shape(prepared, at + copy, row, slice_)
                 s, m, b, gy, gx = (
                     load(prepared, at) * used,
@@ -137,7 +147,7 @@ def compare_block(
     what is outside.
     """
     z0, z1, y0, y1, x0, x1 = _bounds(sizes, block)
-    row, slice_, copy = _strides(sizes)
+    row, slice_, copy, skipped = _strides(sizes, block, y0)
     n, offset, gain = block_count(sizes), scaling[0], scaling[1]
     pixels = own[PIXELS * n + block]
     inside = pixels > 3
@@ -159,7 +169,7 @@ def compare_block(
                     second, third = third, fourth
                     fourth = shifted_line(image, 0, matrix, sizes, y, x)
             for y in range(y0, y1):
-                at = (z + 1) * slice_ + (y + 1) * row + x + 1
+                at = (z + 1) * slice_ + (y + 1) * row + x + 1 - skipped
                 if ROLLING:
                     first, second, third = second, third, fourth
                     fourth = shifted_line(image, 0, matrix, sizes, y + TAPS - 1, x)
@@ -170,7 +180,7 @@ def compare_block(
                 if FIELD:
                     seen = lands_inside(matrix, field, sizes, z, y, lane_numbers() + x)
                     w = select(seen, w, load(prepared, at))
-                w *= _used(mask, masked, at, x1 - x)
+                w *= _used(mask, masked, at + skipped, x1 - x)
                 m, b, gz, gy, gx = _shape(prepared, at + copy, row, slice_)
                 plain, squared = plain + w, _add(squared, w, w)
                 on_sharp, on_smooth = _add(on_sharp, load(prepared, at), w), _add(on_smooth, m, w)
@@ -204,10 +214,17 @@ def block_count(sizes: Buffer) -> Any:
     return sizes[BLOCKS] * sizes[BLOCKS + 1] * sizes[BLOCKS + 2]
 
 
+def band_start(index: int, count: int, size: int) -> Any:
+    return int32((int64(2 * index + 1) * size // count - BAND) >> 1)
+
+
 def _bounds(sizes: Buffer, block: int) -> tuple[int, int, int, int, int, int]:
     across, down = sizes[BLOCKS + 2], sizes[BLOCKS + 1]
     z0, z1 = _edges(block // (across * down), sizes[BLOCKS], sizes[TARGET])
     y0, y1 = _edges(block // across % down, down, sizes[TARGET + 1])
+    if sizes[BANDED] > 0:
+        y0 = band_start(block // across, down, sizes[TARGET + 1])
+        y1 = y0 + BAND
     x0, x1 = _edges(block % across, across, sizes[TARGET + 2])
     return z0, z1, y0, y1, x0, x1
 
@@ -216,14 +233,17 @@ def _edges(index: int, count: int, size: int) -> tuple[Any, Any]:
     return int32(int64(index) * size // count), int32(int64(index + 1) * size // count)
 
 
-def _strides(sizes: Buffer) -> tuple[int, int, int]:
-    """To the next row, the next slice, and the smoothed copy."""
+def _strides(sizes: Buffer, block: int, y0: int) -> tuple[int, int, int, int]:
+    """To the next row, the next slice and the smoothed copy; and what is left out before a band."""
     row = sizes[TARGET + 2] + 1 + OVERHANG
-    plane = row * (sizes[TARGET + 1] + 2)
+    plane, skipped = row * (sizes[TARGET + 1] + 2), row * 0
+    if sizes[BANDED] > 0:
+        plane = row * STRIP * sizes[BLOCKS + 1]
+        skipped = row * (y0 - block // sizes[BLOCKS + 2] * STRIP)
     if VOLUME:
-        return row, plane, int64(plane) * (sizes[TARGET] + 2)
+        return row, plane, int64(plane) * (sizes[TARGET] + 2), skipped
     else:
-        return row, plane * 0, int64(plane)
+        return row, plane * 0, int64(plane), skipped
 
 
 def _used(mask: Buffer, masked: bool, at: int, count: int) -> Lanes:

@@ -16,10 +16,10 @@ import numpy as np
 
 from gpuweyl._backend import cuda, threads
 from gpuweyl._backend.arrays import Array, Place, Shape, contiguous, numpy_dtype
+from gpuweyl._kernels.resampling import cpu_drivers
 from gpuweyl._kernels.resampling.blocks import FRAME_ROWS, OVERHANG, OWN_ROWS
-from gpuweyl._kernels.resampling.runs import STRIP
 from gpuweyl._kernels.resampling.teams import GPU_TEAM
-from gpuweyl._kernels.resampling.variant import Variant
+from gpuweyl._kernels.resampling.variant import STRIP, Variant
 from gpuweyl._kernels.resampling.votes import BORDER_X, BORDER_Y, ROWS, TILE
 
 READABLE = tuple(map(np.dtype, (np.uint8, np.uint16, np.int16, np.float32)))
@@ -56,6 +56,7 @@ class Described(NamedTuple):
     shape: Shape
     counts: Shape
     factors: Shape
+    banded: bool
     prepared: Array
     mask: Array  # a single value if there is none
     table: Array  # (references, OWN_ROWS, blocks)
@@ -133,24 +134,35 @@ def vote(
 
 
 def describe(
-    place: Place, images: Array, scalings: Array, mask: Array | None, counts: Shape, factors: Shape
+    place: Place,
+    images: Array,
+    scalings: Array,
+    mask: Array | None,
+    counts: Shape,
+    factors: Shape,
+    banded: bool,
 ) -> Described:
     """`mask` is float32, with the margins of a prepared reference."""
     count, shape, blocks = images.shape[0], images.shape[1:], math.prod(counts)
     padded = *(size + 2 for size in shape[:-1]), shape[-1] + 1 + OVERHANG
+    if banded:
+        padded = counts[0] * STRIP, padded[1]
     prepared = place.empty((count, 2 * math.prod(padded)), np.float32)
-    variant, strips = Variant(VOLUME=len(shape) == 3), -(-padded[-2] // STRIP)
-    shapes = shape, (*padded[:-2], strips, padded[-1]), padded
+    variant, strips = (
+        Variant(VOLUME=len(shape) == 3),
+        -(-padded[-2] // STRIP),
+    )
+    shapes = shape, (*padded[:-2], strips, padded[-1]), padded, (), (banded,)
     _run_rows(
         place, "prepare", (_pixels(place, images), scalings, prepared), shapes, variant, STRIP
     )
     mask = place.empty(1, np.float32) if mask is None else place.reshape(mask, (-1,))
     out = place.empty((count, OWN_ROWS * blocks), np.float32)
-    sizes = _sizes(((), shape, (), counts))
+    sizes = _sizes(((), shape, (), counts, (banded,)))
     arguments = prepared, mask, out
     _run(place, "describe", variant, arguments, sizes, count * blocks, math.prod(shape) // blocks)
     table = place.reshape(out, (count, OWN_ROWS, blocks))
-    return Described(shape, counts, factors, prepared, mask, table)
+    return Described(shape, counts, factors, banded, prepared, mask, table)
 
 
 def compare(
@@ -163,13 +175,13 @@ def compare(
     taps: int,
 ) -> Array:
     """(transforms, FRAME_ROWS, blocks), where `choices` holds each one's image and reference."""
-    shape, counts, factors, prepared, mask, table = references
+    shape, counts, factors, banded, prepared, mask, table = references
     count, blocks, variant = choices.shape[0], table.shape[2], transforms.variant(taps)
     out = place.empty((count, FRAME_ROWS * blocks), np.float32)
     arguments = _pixels(place, images), *transforms.flat(place, factors), contiguous(choices)
     arguments += contiguous(scalings), prepared, mask, _rows(place, table), out
-    sizes = _sizes((images.shape[1:], shape, transforms.grid, counts))
-    cost = math.prod(shape) // blocks * (1 if variant.SHIFT else 8)
+    sizes = _sizes((images.shape[1:], shape, transforms.grid, counts, (banded,)))
+    cost = math.prod(shape) // blocks * (1 if variant.SHIFT else 8) // (1 + 3 * banded)
     _run(place, "compare", variant, arguments, sizes, count * blocks, cost)
     return place.reshape(out, (count, FRAME_ROWS, blocks))
 
@@ -211,11 +223,9 @@ def _rows(place: Place, array: Array) -> Array:
 
 
 def _pixels(place: Place, images: Array) -> Array:
-    if place.target == "cuda":
-        return _rows(place, images)
-    from gpuweyl._backend.cpu import read_only
-
-    return read_only(images, images.dtype)
+    return (
+        _rows(place, images) if place.target == "cuda" else _cpu().read_only(images, images.dtype)
+    )
 
 
 @functools.lru_cache(256)
@@ -262,7 +272,10 @@ def _run(
 
 @functools.cache
 def _compiled(name: str, variant: Variant) -> Any:
-    from gpuweyl._backend import cpu
-    from gpuweyl._kernels.resampling import cpu_drivers
+    return _cpu().compiled(getattr(cpu_drivers, name), variant)
 
-    return cpu.compiled(getattr(cpu_drivers, name), variant)
+
+@functools.cache
+def _cpu() -> Any:
+    """Numba is imported only now."""
+    return importlib.import_module("gpuweyl._backend.cpu")

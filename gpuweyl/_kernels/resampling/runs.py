@@ -16,12 +16,15 @@ from gpuweyl._kernels.portable import (
     select,
     store_first,
 )
+from gpuweyl._kernels.resampling.blocks import band_start
 from gpuweyl._kernels.resampling.sampling import lands_inside, sample
 from gpuweyl._kernels.resampling.variant import (
+    BANDED,
     BLOCKS,
     GRID,
     INTEGER,
     SOURCE,
+    STRIP,
     TARGET,
     VOLUME,
     Pixel,
@@ -30,7 +33,6 @@ from gpuweyl._kernels.resampling.variant import (
 
 # `levels` for a warp: whether the outside is filled, with what, and the output's range.
 FILLS, FILL, LOWEST, HIGHEST = range(4)
-STRIP = 12
 
 
 def warp_run(
@@ -81,17 +83,19 @@ def prepare_run(
     """
     height, width, zero = sizes[GRID + 1], sizes[GRID + 2], fill(float32(0))
     deep, copy = (sizes[GRID] - sizes[SOURCE]) >> 1, int64(sizes[GRID] * height * width)
-    gain, first = scaling[1] / float32(16 + 48 * deep), strip * STRIP
+    gain, first, skipped = scaling[1] / float32(16 + 48 * deep), strip * STRIP, strip * 0
+    if sizes[BANDED] > 0:
+        skipped = band_start(strip, sizes[TARGET + 1], sizes[SOURCE + 1]) - first
     sharp, above, middle, below, next_sharp = zero, zero, zero, zero, zero
-    for y in range(first - 2, min(first + STRIP, height)):
+    for y in range(first + skipped - 2, min(first + STRIP, height) + skipped):
         sharp, above, middle = next_sharp, middle, below
         if x <= sizes[SOURCE + 2] + 1:
             next_sharp, below = _along_row(image, sizes, scaling, z - deep, y, x - 1)
             if VOLUME:
                 below += below + _along_row(image, sizes, scaling, z - 2, y, x - 1)[1]
                 below += _along_row(image, sizes, scaling, z, y, x - 1)[1]
-        if y >= first:
-            at = (z * height + y) * width + x
+        if y - skipped >= first:
+            at = (z * height + y - skipped) * width + x
             store_first(out, at, sharp * scaling[1], width - x)
             store_first(out, at + copy, ((above + below) + (middle + middle)) * gain, width - x)
 

@@ -33,8 +33,9 @@ COUNT, ACROSS, NDIM, PARAMETERS, MANNER = range(5)  # the items of `plan`
 # If EVEN, no block counts for much more than a usual one, and a long edge only where it fits.
 # If WARY, not even there.
 PRECISE, EVEN, WARY = range(3)
-# A frame's `state`, which starts as zeros. The last three are room for the equations.
-LENGTH, GAIN, ANSWER, BRAKE, PROPOSED, NORMAL, SQUARE, STATE = 0, 1, 2, 3, 4, 10, 52, 94
+# A frame's `state`, which starts as zeros. DOUBT is the deviation that noise gives a picture's
+# shift. The last three are room for the equations.
+LENGTH, DOUBT, GAIN, ANSWER, BRAKE, PROPOSED, NORMAL, SQUARE, STATE = 0, 1, 2, 3, 4, 5, 11, 53, 95
 _WIDTH = 7  # of an equation: six coefficients at most, and the right side
 _LOOSE = 3e-4  # a direction with less than this share of the stiffness is held
 
@@ -109,6 +110,9 @@ def gather_equations(
 def solve(plan: Buffer, moves: Buffer, generators: Buffer, state: Buffer, update: Buffer) -> None:
     """The matrix by which to multiply the frame's. Only one member of a team may call this."""
     n, size, ndim = plan[COUNT], plan[PARAMETERS], plan[NDIM]
+    down, across, both = state[NORMAL], state[NORMAL + _WIDTH + 1], state[NORMAL + 1]
+    firmness = (down * across - both * both) * state[GAIN] * state[ANSWER]
+    state[DOUBT] = sqrt((abs(down + across) + 1e-20) / max(firmness, float64(1e-30)))
     _eliminate(state, size)
     undone, before = float64(0), float64(1e-20)
     for p in range(size):

@@ -23,3 +23,6 @@ TAPS, SHIFT, ROLLING, FIELD, VOLUME, REFLECT, INTEGER, Real, Pixel, ON_GPU, exch
 
 # Each is the first of three values, for z, y and x.
 SOURCE, TARGET, GRID, BLOCKS = 0, 3, 6, 9
+BANDED = 14  # whether a block is only the BAND of rows in its middle
+BAND = 8
+STRIP = BAND + 2  # a band with its margins

@@ -13,8 +13,9 @@ from gpuweyl._backend.arrays import Array, Host, Place, to_host
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl.registration import gaps, models, pyramids, verdicts
-from gpuweyl.registration.ballots import Ballot, ranks
-from gpuweyl.registration.fitting import Candidates, Fitter, merged, rows
+from gpuweyl.registration.ballots import Ballot
+from gpuweyl.registration.fitting import Candidates, Fitter
+from gpuweyl.registration.indexing import merged, ranks, rows
 from gpuweyl.registration.references import References, Settings
 from gpuweyl.registration.turns import Patches
 

@@ -26,6 +26,7 @@ from gpuweyl._kernels.resampling.launch import MOST_PIXELS
 from gpuweyl.discrepancy.pixels import checked_masks
 from gpuweyl.registration import gaps, lazy, models
 from gpuweyl.registration.aligner import Aligned, Aligner
+from gpuweyl.registration.indexing import picked
 from gpuweyl.registration.pyramids import bounding_box, to_grey
 from gpuweyl.registration.references import References, Settings
 from gpuweyl.registration.result import Registration, assembled
@@ -112,14 +113,14 @@ def register(
         for start in range(0, len(frame_of), size):
             wanted = reference_of[start : start + size]
             if (needed := sorted(set(wanted.tolist()))) != held:
-                grey = to_grey(place, _pick(place, references, needed))
+                grey = to_grey(place, picked(place, references, needed))
                 held, prepared = needed, References(place, grey, loose.spatial, settings)
                 if not fixed.batch and not prepared.usable[0]:
                     raise ValueError(
                         "reference is constant, so nothing can be aligned with it; "
                         "pass one with detail"
                     )
-            chunk = _pick(place, frames, frame_of[start : start + size].tolist())
+            chunk = picked(place, frames, frame_of[start : start + size].tolist())
             chunk, holes = (chunk, None) if settings.mask is None else gaps.mended(place, chunk)
             aligner = Aligner(place, prepared, to_grey(place, chunk), settings)
             parts.append(aligner.align(np.array(needed).searchsorted(wanted), holes))
@@ -141,12 +142,6 @@ def _chunk_size(place: Place, fixed: Layout, loose: Layout) -> int:
     values = pixels * loose.channels + own * fixed.channels
     fitting = memory.items_that_fit(place, _BYTES_A_VALUE * (values + own) + _BYTES_A_FRAME)
     return min(max(1, _CHUNK[str(place.target)] // (pixels + 8 * own)), fitting)
-
-
-def _pick(place: Place, items: Array, indices: list[int]) -> Array:
-    if indices == list(range(indices[0], indices[-1] + 1)):
-        return items[indices[0] : indices[-1] + 1, ...]
-    return place.xp.take(items, place.upload(indices), axis=0)
 
 
 def _layouts(

@@ -16,6 +16,7 @@ import numpy as np
 from gpuweyl._backend.arrays import Array, Host, Place, Shape, to_host
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.votes import FAINTEST, TILE
+from gpuweyl.registration.indexing import ranks
 
 _MOST_LINES = {2: (10, 10), 3: (4, 5, 5)}  # of tiles along each axis
 _STRONG = 0.4  # a mean correlation of the tiles that chance does not give
@@ -89,11 +90,6 @@ class Ballot:
         )
         fractions = (drops[0] - drops[1]) / (2 * (drops[0] + drops[1]) + 1e-9)  # of a parabola
         return Peaks(owners[kept], (places[:, kept] + fractions).T + self._low)
-
-
-def ranks(owners: Host) -> Host:
-    """Each one's place among its equals in a sorted array."""
-    return np.arange(len(owners)) - owners.searchsorted(owners)
 
 
 @functools.lru_cache(32)

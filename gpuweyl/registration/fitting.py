@@ -15,8 +15,8 @@ from gpuweyl._backend.arrays import Array, Host, Place, to_host
 from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl._kernels.resampling.steps import EVEN, LENGTH, PRECISE, WARY
 from gpuweyl.registration import fields, models, pyramids, refinement, rivals, verdicts
-from gpuweyl.registration.ballots import ranks
 from gpuweyl.registration.blocks import Blocks, Sums
+from gpuweyl.registration.indexing import merged, ranks, rows
 from gpuweyl.registration.references import SMALLEST_BLOCK, References, Settings
 
 _MOST_STEPS = 12
@@ -210,19 +210,3 @@ class Fitter:
                 bends = merged(place, bends, active, some)
                 active = active[to_host(moved) > _FINE_ENOUGH]
         return bends
-
-
-def rows(place: Place, array: Array, indices: Host) -> Array:
-    if place.xp is np:
-        return array.take(indices, 0)
-    return place.xp.take(array, place.upload(indices), axis=0)
-
-
-def merged(place: Place, whole: Array, indices: Host, part: Array) -> Array:
-    """`whole` with the rows at the ascending `indices` replaced; the API has no scatter."""
-    count = whole.shape[0]
-    if len(indices) == count:
-        return part
-    order = np.arange(count)
-    order[indices] = count + np.arange(len(indices))
-    return rows(place, place.xp.concat([whole, part]), order)

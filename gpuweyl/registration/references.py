@@ -13,8 +13,9 @@ from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.blocks import ENERGY, PIXELS
 from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl.registration import models, pyramids, verdicts
-from gpuweyl.registration.ballots import Ballot, Peaks, ranks
+from gpuweyl.registration.ballots import Ballot, Peaks
 from gpuweyl.registration.blocks import Blocks
+from gpuweyl.registration.indexing import ranks
 
 SMALLEST_BLOCK = 5
 _BLOCK = {2: 32, 3: 16}  # pixels of any level, unless that would leave too few blocks

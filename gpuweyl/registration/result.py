@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import numbers
 from dataclasses import dataclass
@@ -9,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from gpuweyl._backend import memory
 from gpuweyl._backend.arrays import (
     Array,
+    Host,
     Place,
     Shape,
     adopt,
@@ -25,6 +28,7 @@ from gpuweyl._backend.layout import require_layout
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl.registration import lazy, models
+from gpuweyl.registration.indexing import picked
 
 _TAPS = {"nearest": 1, "linear": 2, "cubic": 4}
 _BORDERS = ("constant", "nearest", "reflect")
@@ -158,43 +162,33 @@ class Registration:
                 f"{self.moving_shape}; pass that size, with channel_axis for any channels"
             )
         batch = broadcast_batches(images=layout.batch, registration=matrix.shape[:-2])
-        item, transform = (
-            broadcast_items(own, batch)[:, None] for own in (layout.batch, matrix.shape[:-2])
-        )
-        planes = item * layout.channels + np.arange(layout.channels)
-        choices = place.upload(np.stack(np.broadcast_arrays(planes, transform), -1).reshape(-1, 2))
-
-        dtype = numpy_dtype(images)
-        working = {"b": "uint8", "f": np.result_type(dtype, np.float32)}.get(dtype.kind, dtype)
-        values = place.reshape(
-            place.cast(layout.arrange(place, images), working), (-1, *layout.spatial)
-        )
-        transforms = _transforms(place, matrix, field)
+        items, chosen = (broadcast_items(own, batch) for own in (layout.batch, matrix.shape[:-2]))
+        dtype, values = numpy_dtype(images), layout.arrange(place, images)
         if border == "constant":
             _check_fill(fill, dtype)
-
-        def warp(values: Array, fill: float) -> Array:
-            return launch.warp(
-                place,
-                values,
-                transforms,
-                choices,
-                self.shape,
-                taps=_TAPS[interpolation],
-                reflect=border == "reflect",
-                fill=float(fill) if border == "constant" else None,
-            )
-
-        if interpolation == "nearest" and dtype.kind != "f" and dtype.itemsize == 8:
-            # The kernels compute in float64, which holds only half of such a label.
-            high, low = divmod(int(fill), 2**32) if border == "constant" else (0, 0)
-            warped = warp(values >> 32, high) << 32 | warp(values & (2**32 - 1), low)
+        warp = functools.partial(
+            _warped,
+            place,
+            _transforms(place, matrix, field),
+            self.shape,
+            _TAPS[interpolation],
+            border == "reflect",
+            fill if border == "constant" else None,
+        )
+        # At worst, the input and the output are copied three times.
+        pixels = layout.channels * (math.prod(self.shape) + math.prod(self.moving_shape))
+        spans = memory.chunks(place, len(items), 3 * max(dtype.itemsize, 2) * pixels)
+        if len(spans) == 1:
+            out = warp(values, items, chosen)
         else:
-            warped = warp(values, fill)
+            out = place.empty((len(items), layout.channels, *self.shape), dtype)
+            for span in spans:
+                needed, own = np.unique(items[span], return_inverse=True)
+                out[span, ...] = warp(picked(place, values, needed.tolist()), own, chosen[span])
         if channel_axis is None:
-            return place.export(place.reshape(place.cast(warped, dtype), batch + self.shape))
-        warped = place.reshape(place.cast(warped, dtype), (*batch, layout.channels, *self.shape))
-        return place.export(place.xp.moveaxis(warped, len(batch), layout.channel_axis))
+            return place.export(place.reshape(out, batch + self.shape))
+        out = place.reshape(out, (*batch, layout.channels, *self.shape))
+        return place.export(place.xp.moveaxis(out, len(batch), layout.channel_axis))
 
 
 def assembled(
@@ -210,6 +204,38 @@ def assembled(
     shift, matrix, distance, ok = map(place.export, (shift, matrix, distance, ok))
     field = None if field is None else place.export(field)
     return Registration(shift, matrix, distance, ok, shape, moving_shape, field)
+
+
+def _warped(
+    place: Place,
+    transforms: Transforms,
+    shape: Shape,
+    taps: int,
+    reflect: bool,
+    fill: float | None,
+    values: Array,
+    items: Host,
+    chosen: Host,
+) -> Array:
+    """(count, channels, *shape): some items of `values`, each by its chosen transform."""
+    dtype, channels = numpy_dtype(values), values.shape[1]
+    pairs = np.empty((len(items), channels, 2), np.int64)
+    pairs[..., 0], pairs[..., 1] = items[:, None] * channels + np.arange(channels), chosen[:, None]
+    choices = place.upload(pairs.reshape(-1, 2))
+    working = {"b": "uint8", "f": np.result_type(dtype, np.float32)}.get(dtype.kind, dtype)
+    values = place.reshape(place.cast(values, working), (-1, *values.shape[2:]))
+
+    def warp(planes: Array, outside: float | None) -> Array:
+        options: Any = {"taps": taps, "reflect": reflect, "fill": outside}
+        return launch.warp(place, planes, transforms, choices, shape, **options)
+
+    if taps == 1 and dtype.kind != "f" and dtype.itemsize == 8:
+        # The kernels compute in float64, which holds only half of such a label.
+        high, low = (None, None) if fill is None else divmod(int(fill), 2**32)
+        out = warp(values >> 32, high) << 32 | warp(values & (2**32 - 1), low)
+    else:
+        out = warp(values, fill)
+    return place.reshape(place.cast(out, dtype), (-1, channels, *shape))
 
 
 def _transforms(place: Place, matrix: Array, field: Array | None) -> Transforms:

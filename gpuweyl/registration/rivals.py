@@ -10,8 +10,8 @@ from __future__ import annotations
 import numpy as np
 
 from gpuweyl._backend.arrays import Array, Host, clip, to_host
-from gpuweyl.registration.ballots import ranks
 from gpuweyl.registration.blocks import Blocks, Sums, centres
+from gpuweyl.registration.indexing import ranks
 
 _NOISE = 3.0  # of a block's difference in Fisher's z, times the root of its pixels
 _BY_PHASE = 0.08  # what interpolating at another fraction of a pixel may add to that difference

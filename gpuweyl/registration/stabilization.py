@@ -14,11 +14,13 @@ from gpuweyl._backend.cuda import on_input_device
 from gpuweyl._backend.layout import Layout, require_layout
 from gpuweyl.registration import lazy, pyramids
 from gpuweyl.registration.api import register
+from gpuweyl.registration.indexing import picked
 from gpuweyl.registration.result import Registration
 
 _MOST_SAMPLES = 128
 _SAMPLE_VALUES = 2**24
 _ROUNDS = 3
+_SETTLED = 0.05  # pixels; if no frame has moved that far, another mean would be no sharper
 
 
 @on_input_device
@@ -80,6 +82,7 @@ def build_reference(
     frames = place.cast(frames, np.result_type(numpy_dtype(frames), np.float32))
     ranking = _typical_first(place, layout, frames)
     reference = frames[ranking[0], ...]
+    before = math.nan
     for round_ in range(_ROUNDS):
         found = register(reference, frames, **options)
         good = np.flatnonzero(to_host(found.ok))
@@ -92,10 +95,14 @@ def build_reference(
             others = np.setdiff1d(np.flatnonzero(to_host(other.ok)), members)
             if len(others) > len(good):
                 found, good = other, others
-        if not good.size:
+        matrices = to_host(found.matrix)[:, :-1]
+        places = matrices[..., :-1] @ np.array(layout.spatial) + matrices[..., -1]
+        settled = found.field is None and abs(places - before).max() < _SETTLED
+        if settled or not good.size:
             break
+        before = places
         aligned = found.apply(frames, fill=math.nan, channel_axis=layout.channel_axis)
-        aligned = xp.take(aligned, place.upload(good), axis=0)
+        aligned = picked(place, aligned, good.tolist())
         seen = xp.isfinite(aligned)
         count = xp.sum(place.cast(seen, "uint8"), axis=0, dtype=frames.dtype)
         mean = xp.sum(xp.where(seen, aligned, 0.0), axis=0) / xp.maximum(count, 1.0)

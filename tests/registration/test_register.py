@@ -4,7 +4,6 @@ import skimage.data
 from scipy import ndimage
 
 import gpuweyl as gw
-from gpuweyl.registration import api
 from tests.cuda_host.counting import counting
 from tests.registration.scenes import CAMERA, CAT, about_centre, counts, seen_through, view
 
@@ -239,11 +238,11 @@ def test_colour():
         gw.register(reference, moving)
 
 
-@pytest.mark.parametrize("most", [2048, 2])
-def test_references_broadcast_however_the_batch_is_cut(most, monkeypatch, threads):
+@pytest.mark.parametrize("spare", [2**30, 2**22])
+def test_references_broadcast_however_the_batch_is_cut(spare, spare_memory, threads):
     frames = np.stack([view(CAT, (i, -2 * i)) for i in range(3)])
     alone = gw.register(frames[1], frames[2])
-    monkeypatch.setattr(api, "_MOST_FRAMES", most)
+    spare_memory(spare)
     threads(3)
     result = gw.register(frames[:2, None], frames)
     assert_shift(result, [[(j - i, 2 * (i - j)) for j in range(3)] for i in range(2)])

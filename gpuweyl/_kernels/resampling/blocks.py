@@ -1,8 +1,8 @@
 """Describe a block of the reference, and compare a frame with it.
 
 A prepared reference is a sharp copy and then a smoothed one, with a margin of one pixel and of
-OVERHANG after each row; a mask has the same margins. Of bands, only their strips are kept. A *table* has a row of each quantity below,
-with a value for each block.
+OVERHANG after each row; a mask has the same margins. Of bands, only their strips are kept.
+A *table* has a row of each quantity below, with a value for each block.
 """
 
 from typing import Any
@@ -175,7 +175,7 @@ def compare_block(
                     fourth = shifted_line(image, 0, matrix, sizes, y + TAPS - 1, x)
                     w = blend_lines(matrix, first, second, third, fourth)
                 else:
-                    w = sample(image, matrix, field, sizes, z, y, x)
+                    w = sample(image, matrix, field, sizes, z, y, x)[0]
                 w = (w - offset) * gain
                 if FIELD:
                     seen = lands_inside(matrix, field, sizes, z, y, lane_numbers() + x)

@@ -47,10 +47,10 @@ def warp_run(
     x: int,
 ) -> None:
     count = sizes[TARGET + 2] - x
-    value = sample(image, matrix, field, sizes, z, y, x)
+    value, clear = sample(image, matrix, field, sizes, z, y, x)
     if INTEGER:
         value = rint(min(max(value, Real(levels[LOWEST])), Real(levels[HIGHEST])))
-    if levels[FILLS] > 0:
+    if levels[FILLS] > 0 and not clear:
         value = select(
             lands_inside(matrix, field, sizes, z, y, lane_numbers() + x), value, Real(levels[FILL])
         )

@@ -34,7 +34,7 @@ from gpuweyl._kernels.resampling.variant import (
     Real,
 )
 
-_FAR = 2.0**29  # coordinates are kept where int32 holds them
+_FAR, _STEEP = 2.0**29, 2.0**24  # coordinates are kept where int32 holds them
 
 
 def _locate(matrix: Buffer, field: Buffer, sizes: Buffer, y: int, x: Lanes) -> tuple[Lanes, Lanes]:
@@ -73,19 +73,19 @@ def lands_inside(matrix: Buffer, field: Buffer, sizes: Buffer, z: int, y: int, x
 
 def sample(
     image: Buffer, matrix: Buffer, field: Buffer, sizes: Buffer, z: int, y: int, x: int
-) -> Lanes:
-    """The source's values for the run of target pixels from (z, y, x) on."""
+) -> tuple[Lanes, bool]:
+    """The source's values for the run from (z, y, x) on; and whether all are known to be inside."""
     if VOLUME:
         first, fraction = _split(float64(z) + matrix[3])
         total, plane = fill(Real(0)), sizes[SOURCE + 1] * sizes[SOURCE + 2]
         for tap in range(TAPS):
             start = _border(first + tap, sizes[SOURCE]) * plane
-            total += _sample_slice(image, start, matrix, field, sizes, y, x) * _weight(
-                tap, fraction
-            )
-        return total
+            total += _shifted(image, start, matrix, sizes, y, x) * _weight(tap, fraction)
+        return total, False
+    elif SHIFT:
+        return _shifted(image, 0, matrix, sizes, y, x), False
     else:
-        return _sample_slice(image, 0, matrix, field, sizes, y, x)
+        return _warped(image, matrix, field, sizes, y, x)
 
 
 def shifted_line(image: Buffer, start: int, matrix: Buffer, sizes: Buffer, y: int, x: int) -> Lanes:
@@ -116,41 +116,64 @@ def blend_lines(matrix: Buffer, first: Lanes, second: Lanes, third: Lanes, fourt
     return total
 
 
-def _sample_slice(
-    image: Buffer, start: int, matrix: Buffer, field: Buffer, sizes: Buffer, y: int, x: int
-) -> Lanes:
-    total = fill(Real(0))
-    if SHIFT:
-        first, second, third, fourth = total, total, total, total
-        for i in range(TAPS):
-            first, second, third = second, third, fourth
-            fourth = shifted_line(image, start, matrix, sizes, y + i, x)
-        return blend_lines(matrix, first, second, third, fourth)
-    else:
-        height, width = sizes[SOURCE + 1], sizes[SOURCE + 2]
+def _shifted(image: Buffer, start: int, matrix: Buffer, sizes: Buffer, y: int, x: int) -> Lanes:
+    zero = fill(Real(0))
+    first, second, third, fourth = zero, zero, zero, zero
+    for i in range(TAPS):
+        first, second, third = second, third, fourth
+        fourth = shifted_line(image, start, matrix, sizes, y + i, x)
+    return blend_lines(matrix, first, second, third, fourth)
+
+
+def _warped(
+    image: Buffer, matrix: Buffer, field: Buffer, sizes: Buffer, y: int, x: int
+) -> tuple[Lanes, bool]:
+    height, width, total = sizes[SOURCE + 1], sizes[SOURCE + 2], fill(Real(0))
+    if FIELD:
         down, across = _locate(matrix, field, sizes, y, lane_numbers() + x)
         tops, lowers = _split(down)
         lefts, righters = _split(across)
-        clear = all_lanes((lefts >= 0) & (lefts < width - 3))
-        # A slight turn or stretch leaves most runs on one row, pixel after pixel.
         top, left = lane_min(tops), lane_min(lefts)
-        in_step = clear and all_lanes((tops == top) & (lefts - lane_numbers() == left))
+    else:
+        row, column = float64(y), float64(x)
+        top, tops, lowers = _along_run(
+            column * matrix[6] + (row * matrix[5] + matrix[7]), matrix[6]
+        )
+        left, lefts, righters = _along_run(
+            column * matrix[10] + (row * matrix[9] + matrix[11]), matrix[10]
+        )
+    clear = all_lanes((min(tops, lefts) >= 0) & (tops <= height - TAPS) & (lefts < width - 3))
+    if not clear:
         for i in range(TAPS):
-            rows, line = _border(tops + i, height) * width + start, fill(Real(0))
-            if in_step:
-                at = _border(top + i, height) * width + start + left
-                for j in range(TAPS):
-                    line = minus_product(line, Real(load(image, at + j)), _weight(j, righters))
-            elif clear:
-                for j in range(TAPS):
-                    pixels = Real(gather_of_four(image, rows + lefts, j))
-                    line = minus_product(line, pixels, _weight(j, righters))
-            else:
-                for j in range(TAPS):
-                    pixels = Real(gather(image, rows + _border(lefts + j, width)))
-                    line = minus_product(line, pixels, _weight(j, righters))
+            rows, line = _border(tops + i, height) * width, fill(Real(0))
+            for j in range(TAPS):
+                pixels = Real(gather(image, rows + _border(lefts + j, width)))
+                line = minus_product(line, pixels, _weight(j, righters))
             total = minus_product(total, line, _weight(i, lowers))
-        return total
+    elif all_lanes((tops == top) & (lefts - lane_numbers() == left)):
+        # A slight turn or stretch leaves most runs on one row, pixel after pixel.
+        for i in range(TAPS):
+            at, line = (top + i) * width + left, fill(Real(0))
+            for j in range(TAPS):
+                line = minus_product(line, Real(load(image, at + j)), _weight(j, righters))
+            total = minus_product(total, line, _weight(i, lowers))
+    else:
+        starts = tops * width + lefts
+        for i in range(TAPS):
+            line = fill(Real(0))
+            for j in range(TAPS):
+                pixels = Real(gather_of_four(image, starts + i * width, j))
+                line = minus_product(line, pixels, _weight(j, righters))
+            total = minus_product(total, line, _weight(i, lowers))
+    return total, clear
+
+
+def _along_run(position: float, slope: float) -> tuple[Any, Lanes, Lanes]:
+    """`_split` for the first lane and for all. Steps from the first need no float64."""
+    first, fraction = _split(position)
+    steps = Real(lane_numbers()) * Real(min(max(slope, -_STEEP), _STEEP)) + fraction
+    whole = floor(steps)
+    return first, int32(whole) + first, steps - whole
 
 
 def _split(position: Any) -> tuple[Any, Any]:

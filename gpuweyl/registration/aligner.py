@@ -12,12 +12,13 @@ import numpy as np
 from gpuweyl._backend.arrays import Array, Host, Place, to_host
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.launch import Transforms
-from gpuweyl.registration import gaps, models, pyramids, verdicts
+from gpuweyl.registration import gaps, models, pyramids
 from gpuweyl.registration.ballots import Ballot
 from gpuweyl.registration.fitting import Candidates, Fitter
 from gpuweyl.registration.indexing import merged, ranks, rows
 from gpuweyl.registration.references import References, Settings
 from gpuweyl.registration.turns import Patches
+from gpuweyl.registration.verdicts import correlates, distance, fits_throughout
 
 _ANGLE_STEP = 15  # patches stand being turned by half of this and more
 _SERIOUS = 0.3  # the share of the winner's votes that makes another shift a rival
@@ -69,7 +70,7 @@ class Aligner:
         bends, level = None, self._top
         if self._settings.model == "piecewise":
             bends, level = self._fitter.bend(choices, matrices, np.flatnonzero(ok)), min(level, 1)
-        distances = verdicts.distance(*self._fitter.measure(level, choices, matrices, bends))
+        distances = distance(*self._fitter.measure(level, choices, matrices, bends))
         return Aligned(matrices, bends, distances, place.upload(ok))
 
     def _attempt(self, choices: Host, start: int) -> Candidates:
@@ -85,7 +86,9 @@ class Aligner:
         levels, least = range(start, 0 if start > 1 else -1, -1), _SIGNIFICANT[settings.turning]
         if len(found.choices):
             most = max(_FINALIST_PIXELS // math.prod(self._references.shape), _FEWEST_FINALISTS)
-            good = fitter.judge(levels, found, least) & (ranks(found.choices[:, 0]) < most)
+            good = fitter.judge(levels, found, correlates, least) & (
+                ranks(found.choices[:, 0]) < most
+            )
             found = found.only(place, good)
         found = self._finish(found, doubted, _MOST_CHALLENGES)
         if settings.unique and (still := fitter.still(0, found) & ~found.contested).any():
@@ -108,7 +111,9 @@ class Aligner:
         found = fitter.thin(0, still.joined(place, freed), last=True)
         good = ~fitter.still(0, found) | found.contested
         if not good.all():
-            good[~good] = fitter.judge(levels, found.only(place, ~good), _TEXTURED, wary=True)
+            good[~good] = fitter.judge(
+                levels, found.only(place, ~good), fits_throughout, _TEXTURED, wary=True
+            )
         return found.only(place, good)
 
     def _search_turns(self, choices: Host, level: int, found: Candidates) -> Candidates:
@@ -117,7 +122,7 @@ class Aligner:
         done, least = found.only(place, np.arange(0)), math.inf
         for angle in sorted(_ANGLE_STEP * np.arange(-turns, turns + 1), key=abs):
             if len(found.choices):
-                sure = self._fitter.judge(range(level, level + 1), found, least, strict=True)
+                sure = self._fitter.judge(range(level, level + 1), found, fits_throughout, least)
                 choices = choices[~np.isin(choices[:, 0], found.choices[sure, 0])]
                 done, found = done.joined(place, found.only(place, sure)), found.only(place, ~sure)
             if not len(choices):

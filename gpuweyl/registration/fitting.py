@@ -7,6 +7,7 @@ rows of a frame's index and its reference's, in the order of the frames.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -152,17 +153,16 @@ class Fitter:
         self,
         levels: range,
         found: Candidates,
+        alike: Callable[[Blocks, Sums, Array], Array],
         least: float,
         wary: bool = False,
-        strict: bool = False,
     ) -> Host:
-        """Whether any level vouches for each frame's best, or gives it that much significance.
+        """Whether each frame's best is `alike` on the first level, or that significant on any.
 
         Detail may have changed, or be all that there is. If `wary`, long edges do not count.
         """
         place, best = self._place, found.only(self._place, found.best)
-        likeness = verdicts.fits_throughout if wary or strict else verdicts.correlates
-        good = np.array(to_host(likeness(*self.measure(levels[0], *best))))
+        good = np.array(to_host(alike(*self.measure(levels[0], *best))))
         for level in levels:
             if good.all() or least == math.inf:
                 break

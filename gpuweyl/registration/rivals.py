@@ -12,6 +12,7 @@ import numpy as np
 from gpuweyl._backend.arrays import Array, Host, clip, to_host
 from gpuweyl.registration.blocks import Blocks, Sums, centres
 from gpuweyl.registration.indexing import ranks
+from gpuweyl.registration.verdicts import smooth_correlation
 
 _NOISE = 3.0  # of a block's difference in Fisher's z, times the root of its pixels
 _BY_PHASE = 0.08  # what interpolating at another fraction of a pixel may add to that difference
@@ -55,9 +56,7 @@ def unbeaten(
     """
     place, xp, own = blocks.place, blocks.place.xp, blocks.of(references)
     table, real = line_up(owners)
-    floor = 1e-7 * own.pixels + 1e-20
-    size = xp.sqrt((sums.energy + floor) * (xp.abs(own.smooth_energy) + floor))
-    likeness = clip(place, sums.smooth / size, 0.0, 1.0) * (1 - slack / 2)
+    likeness = clip(place, smooth_correlation(blocks, sums, own), 0.0, 1.0) * (1 - slack / 2)
     strength = xp.atanh(likeness)
     seen = xp.sum(sums.inside, axis=1, keepdims=True)
     usual = xp.sum(strength, axis=1, keepdims=True) / (seen + 1e-6)

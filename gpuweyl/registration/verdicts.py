@@ -37,7 +37,9 @@ def significance(blocks: Blocks, sums: Sums, references: Array, wary: bool) -> A
     place, xp, own = blocks.place, blocks.place.xp, blocks.of(references)
     detail = _curving(blocks, own, own)
     agreement = _curving(blocks, sums, own) * detail / (detail * detail + _FAINT_DETAIL**2)
-    agreement = xp.stack([agreement * own.texture] + [agreement] * (not wary))
+    # Coarser likeness is what is left of a faint scene in heavy noise.
+    others = [] if wary else [agreement, smooth_correlation(blocks, sums, own)]
+    agreement = xp.stack([agreement * own.texture, *others])
     agreement = place.reshape(agreement, (agreement.shape[0], 3, -1, agreement.shape[2]))
     seen = place.reshape(xp.sum(sums.inside, axis=1), (3, -1))
     found, decoys, tried = agreement[:, 0, ...], agreement[:, 1:, ...], seen[1, :] + seen[2, :]
@@ -62,6 +64,13 @@ def distance(blocks: Blocks, sums: Sums, references: Array) -> Array:
     return norm_of_sums(
         partial_sums(place.reshape(residual, (-1, *blocks.counts)), ndim), "integral", ndim
     )
+
+
+def smooth_correlation(blocks: Blocks, sums: Sums, own: Own) -> Array:
+    """Each block's, with the smoothed reference."""
+    floor = 1e-7 * own.pixels + 1e-12
+    energies = (sums.energy + floor) * (abs(own.smooth_energy) + floor)
+    return sums.smooth / blocks.place.xp.sqrt(energies)
 
 
 def _overlaps(blocks: Blocks, sums: Sums) -> Array:

@@ -110,7 +110,9 @@ def test_64_bit_labels_stay_exact(kernel_backend, dtype, base):
     ]
 
 
-def test_batches_broadcast_and_channels_stay_apart():
+@pytest.mark.parametrize("spare", [2**30, 1])
+def test_batches_broadcast_and_channels_stay_apart(spare, spare_memory):
+    spare_memory(spare)
     registration = gw.Registration.from_matrices([translation((0, i)) for i in (1, 2)], IMAGE.shape)
     channels = np.stack([IMAGE, IMAGE[::-1], IMAGE // 2])
     alone = np.stack([registration.apply(channel) for channel in channels], 1)

@@ -4,6 +4,11 @@ import skimage.data
 from scipy import ndimage
 
 import gpuweyl as gw
+from gpuweyl._backend.arrays import HOST
+from gpuweyl._kernels.resampling.launch import Transforms
+from gpuweyl.registration.pyramids import build_frames
+from gpuweyl.registration.references import References, Settings
+from gpuweyl.registration.refinement import step
 from tests.cuda_host.counting import counting
 from tests.registration.scenes import CAMERA, CAT, about_centre, counts, seen_through, view
 
@@ -85,6 +90,87 @@ def test_a_fixed_field_stop_is_not_followed(shift):
     assert_shift(gw.register(REFERENCE * hole, view(CAT, shift) * hole), shift, 0.1)
 
 
+@pytest.mark.parametrize("shift", [(9.3, -12.6), (1.6, 2.2)])
+@pytest.mark.parametrize("edge", ["stop", "bars"])
+def test_fixed_edges_around_a_faint_scene(edge, shift):
+    y, x = np.indices(REFERENCE.shape)
+    hole = np.hypot(y - 79.5, x - 87.5) < 70 if edge == "stop" else abs(y - 79.5) < 50
+    reference, moving, unrelated = (
+        view(scene / 3 + 120, by, seed=seed) * hole
+        for seed, (scene, by) in enumerate([(CAT, (0, 0)), (CAT, shift), (CAMERA, (0, 0))])
+    )
+    assert_shift(gw.register(reference, moving), shift, 0.15)
+    assert not gw.register(reference, unrelated).ok
+
+
+@pytest.mark.parametrize("shift", [(8.4, -5.7), (0.3, 0.2)])
+def test_plain_shapes_are_not_taken_for_fixed_edges(shift):
+    scene = np.full(CAT.shape, 50.0)
+    scene[90:150, 150:230] = scene[170:210, 200:280] = 90
+    assert_shift(
+        gw.register(view(scene, sigma=4), view(scene, shift, sigma=4, seed=1)), shift, 0.15
+    )
+
+
+@pytest.mark.parametrize("motion", [(12, -9), (0, 0)])
+def test_a_foreground_over_a_third_of_the_frame(motion):
+    reference, moving = view(CAT / 2), view(CAT / 2, (-6.5, 7.2), seed=1)
+    y, x = np.add((34, 42), motion)
+    reference[34:130, 42:138] = moving[y : y + 96, x : x + 96] = counts(CAMERA[90:186, 210:306])
+    assert_shift(gw.register(reference, moving), (-6.5, 7.2), 0.15)
+
+
+@pytest.mark.parametrize("period", [6.3, 11, 23.7])
+def test_a_pattern_is_settled_by_what_does_not_repeat(kernel_backend, period):
+    y, x = np.indices(CAT.shape) * (2 * np.pi / period)
+    pattern, shift = 120 + 60 * np.sin(y) * np.sin(x), (21.3, -17.6)
+    pairs = [(view(scene), view(scene, shift, seed=1)) for scene in (pattern + CAT / 4, pattern)]
+    result = gw.register(*map(kernel_backend.put, zip(*pairs, strict=True)))
+    assert kernel_backend.get(result.ok).tolist() == [True, False]
+    np.testing.assert_allclose(kernel_backend.get(result.shift), [shift, (0, 0)], atol=0.05)
+
+
+@pytest.mark.parametrize("side", [16, 24, 32])
+def test_small_images_are_right_or_flagged(side):
+    rng = np.random.default_rng(side)
+    corners, shifts = rng.integers(20, 240, (60, 2)), rng.uniform(-side / 4, side / 4, (60, 2))
+    references, frames = (
+        [view(CAT, by, (side, side), at, seed=seed) for by, at in zip(moves, corners, strict=True)]
+        for seed, moves in enumerate([shifts * 0, shifts])
+    )
+    result = gw.register(references, frames)
+    assert result.ok.mean() > 0.75
+    np.testing.assert_allclose(result.shift[result.ok], shifts[result.ok], atol=0.6)
+    assert not gw.register(references, frames[::-1]).ok.any()
+
+
+def test_a_step_holds_the_directions_that_one_edge_leaves_loose():
+    y, x = np.indices((96, 96))
+    reference, moving = (counts(100 + 50 * np.tanh(x + y / 2 - at), 0) for at in (70, 70.5))
+    settings = Settings("similarity", None, 0, 32, None)
+    blocks = References(HOST, reference[None], (96, 96), settings).blocks(0)
+    frames, choices = build_frames(HOST, moving[None], []), np.zeros((1, 2), int)
+    matrices, memory = np.eye(3)[None], None
+    for _ in range(4):
+        transforms = Transforms(matrices, None, False)
+        sums = blocks.measure(moving[None], frames.scalings, transforms, choices, 4)
+        matrices, moved, memory = step(blocks, sums, choices[:, 1], matrices, "similarity", memory)
+    assert moved < 0.01
+    np.testing.assert_allclose(matrices[0] @ (48, 46, 1), (48.2, 46.4, 1), atol=0.05)
+
+
+@pytest.mark.parametrize("sigma", [2, 60])
+def test_a_large_pair_uses_as_many_rows_as_its_noise_needs(kernel_backend, sigma):
+    shifts, shape = [(4.3, -11.6), (-20.2, 0.4)], (331, 349)
+    frames = [view(CAMERA, by, shape, (90, 90), sigma=sigma, seed=1) for by in shifts]
+    reference, mask = view(CAMERA, (0, 0), shape, (90, 90)), np.ones(shape, bool)
+    mask[100:150, 40:200] = False
+    result = gw.register(
+        *map(kernel_backend.put, (reference * mask, frames)), mask=kernel_backend.put(mask)
+    )
+    np.testing.assert_allclose(kernel_backend.get(result.shift), shifts, atol=0.06)
+
+
 def test_a_limit_of_zero_holds_its_axis_still():
     assert_shift(gw.register(REFERENCE, view(CAT, (0.8, 6.3)), max_shift=(0, 10)), (0, 6.3))
     assert gw.register(REFERENCE, view(CAT, (0, 6.3)), max_shift=6).shift[1] == pytest.approx(6)
@@ -108,6 +194,14 @@ def test_a_few_photons_a_pixel():
     assert_shift(gw.register(reference, moving), (9, 0), 0.3)
 
 
+def test_a_faint_scene_at_two_photons_a_pixel():
+    rng, scene = np.random.default_rng(0), skimage.data.moon() / 55
+    frames = rng.poisson(scene[40:296, 30:286], (8, 256, 256)).astype("u2")
+    assert_shift(
+        gw.register(rng.poisson(scene[31:287, 35:291]).astype("u2"), frames), [(9, -5)] * 8, 1.5
+    )
+
+
 def test_bad_frames_alone_are_flagged(kernel_backend):
     good = view(CAT, (2.5, 3.5))
     noise = np.random.default_rng(0).integers(0, 65536, good.shape, dtype=np.uint16)
@@ -127,6 +221,19 @@ def test_a_frame_with_nan_is_flagged_in_a_batch_and_refused_alone(dtype):
     assert gw.register(REFERENCE, frames).ok.tolist() == [True, False, False]
     with pytest.raises(ValueError, match=r"moving has nan at \(40, 7\)"):
         gw.register(REFERENCE, frames[1])
+
+
+def test_nan_is_excused_where_the_mask_excludes_it(kernel_backend):
+    mask, frames = np.ones(REFERENCE.shape, bool), np.stack([view(CAT, (6, 9))] * 3).astype("f4")
+    mask[40:70, 50:90] = False
+    frames[0, ~mask], frames[1, 34:40, 41:50], frames[2, 100, 100] = np.nan, np.inf, np.nan
+    put, get = kernel_backend.put, kernel_backend.get
+    result = gw.register(put(REFERENCE), put(frames), mask=put(mask))
+    assert get(result.ok).tolist() == [True, True, False]
+    np.testing.assert_allclose(get(result.shift), [(6, 9), (6, 9), (0, 0)], atol=0.05)
+    assert gw.register(REFERENCE, frames[0], mask=mask).ok
+    with pytest.raises(ValueError, match=r"moving has nan at \(100, 100\)"):
+        gw.register(REFERENCE, frames[2], mask=mask)
 
 
 @pytest.mark.parametrize(

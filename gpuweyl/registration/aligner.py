@@ -13,7 +13,7 @@ from gpuweyl._backend.arrays import Array, Host, Place, to_host
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl.registration import gaps, models, pyramids
-from gpuweyl.registration.ballots import Ballot
+from gpuweyl.registration.ballots import CLOSE, Ballot
 from gpuweyl.registration.fitting import Candidates, Fitter
 from gpuweyl.registration.indexing import merged, ranks, rows
 from gpuweyl.registration.references import References, Settings
@@ -21,7 +21,6 @@ from gpuweyl.registration.turns import Patches
 from gpuweyl.registration.verdicts import correlates, distance, fits_throughout
 
 _ANGLE_STEP = 15  # patches stand being turned by half of this and more
-_SERIOUS = 0.3  # the share of the winner's votes that makes another shift a rival
 _FINALIST_PIXELS, _FEWEST_FINALISTS = 2**21, 4
 _MOST_CHALLENGES = 4
 # Unrelated photographs and noise reach about 5 by shifting, and over 7 if they may also turn.
@@ -76,20 +75,16 @@ class Aligner:
     def _attempt(self, choices: Host, start: int) -> Candidates:
         """The transforms that are beyond chance and unbeaten. A frame may have none, or a tie."""
         place, fitter, settings = self._place, self._fitter, self._settings
-        found = self._nominate(choices, start, None)
-        doubted = found.choices[found.contested, 0]
+        found, doubted = self._nominate(choices, start, None)
         found = self._narrow(start, found)
         if settings.turning:
             found = self._search_turns(choices, start, found)
         for level in self._between(start):
             found = self._narrow(level, found)
         levels, least = range(start, 0 if start > 1 else -1, -1), _SIGNIFICANT[settings.turning]
-        if len(found.choices):
-            most = max(_FINALIST_PIXELS // math.prod(self._references.shape), _FEWEST_FINALISTS)
-            good = fitter.judge(levels, found, correlates, least) & (
-                ranks(found.choices[:, 0]) < most
-            )
-            found = found.only(place, good)
+        most = max(_FINALIST_PIXELS // math.prod(self._references.shape), _FEWEST_FINALISTS)
+        good = fitter.judge(levels, found, correlates, least)
+        found = found.only(place, good & (ranks(found.choices[:, 0]) < most))
         found = self._finish(found, doubted, _MOST_CHALLENGES)
         if settings.unique and (still := fitter.still(0, found) & ~found.contested).any():
             still &= self._references.edgy[found.choices[:, 1]]
@@ -110,35 +105,32 @@ class Aligner:
         freed = self._narrow(0, loose.only(place, moved), last=True, wary=True)
         found = fitter.thin(0, still.joined(place, freed), last=True)
         good = ~fitter.still(0, found) | found.contested
-        if not good.all():
-            good[~good] = fitter.judge(
-                levels, found.only(place, ~good), fits_throughout, _TEXTURED, wary=True
-            )
+        good[~good] = fitter.judge(
+            levels, found.only(place, ~good), fits_throughout, _TEXTURED, wary=True
+        )
         return found.only(place, good)
 
     def _search_turns(self, choices: Host, level: int, found: Candidates) -> Candidates:
-        """Add candidates from ever further angles, for the frames whose best leaves a doubt."""
+        """Add candidates from ever further angles, until each frame's best is beyond doubt."""
         place, turns = self._place, round(self._settings.max_angle / _ANGLE_STEP - 0.25)
         done, least = found.only(place, np.arange(0)), math.inf
         for angle in sorted(_ANGLE_STEP * np.arange(-turns, turns + 1), key=abs):
-            if len(found.choices):
-                sure = self._fitter.judge(range(level, level + 1), found, fits_throughout, least)
-                choices = choices[~np.isin(choices[:, 0], found.choices[sure, 0])]
-                done, found = done.joined(place, found.only(place, sure)), found.only(place, ~sure)
+            sure = self._fitter.judge(range(level, level + 1), found, fits_throughout, least)
+            choices = choices[~np.isin(choices[:, 0], found.choices[sure, 0])]
+            done, found = done.joined(place, found.only(place, sure)), found.only(place, ~sure)
             if not len(choices):
                 break
             images, turn = self._normalised(choices, level), cmath.rect(1, math.radians(angle))
             images = self._turned(images, np.full(len(choices), turn))[0] if angle else images
             patches = self._references.voters(Patches, level)
             factors = turn * to_host(patches.factors(images, place.upload(choices[:, 1])))
-            found = self._narrow(
-                level, found.joined(place, self._nominate(choices, level, factors))
-            )
+            more, _ = self._nominate(choices, level, factors)
+            found = self._narrow(level, found.joined(place, more))
             # The best may have the right turn in the wrong place.
             best, matrices = found.only(place, found.best)
             if len(best):
                 (a, b), (c, d) = to_host(matrices)[:, :2, :2].transpose(1, 2, 0)
-                more = self._nominate(best, level, (a + d + 1j * (c - b)) / 2)
+                more, _ = self._nominate(best, level, (a + d + 1j * (c - b)) / 2)
                 found, least = self._narrow(level, found.joined(place, more)), _BEYOND_DOUBT
         return done.joined(place, found)
 
@@ -163,7 +155,7 @@ class Aligner:
             return self._narrow(0, found, last=True)
         suspect = references.fine_grained[reference_of]
         suspect = (suspect | np.isin(frames, doubted) if len(doubted) else suspect) & found.best
-        if not suspect.any() or not len(references.repeats.shifts):
+        if not suspect.any() or not len(references.repeats[0]):
             return self._narrow(0, found, last=True)
         owners, shifts = references.repeats
         challenged, repeats = np.nonzero(suspect[:, None] & (reference_of[:, None] == owners))
@@ -177,18 +169,22 @@ class Aligner:
         again = found.only(place, moved & (rounds > 1))
         return found.only(place, ~moved).joined(place, self._finish(again, doubted, rounds - 1))
 
-    def _nominate(self, choices: Host, level: int, factors: Host | None) -> Candidates:
-        """The shifts with many votes, for frames that are turned and scaled by those factors."""
+    def _nominate(self, choices: Host, level: int, factors: Host | None) -> tuple[Candidates, Host]:
+        """The shifts with many votes, and the frames whose vote is close.
+
+        The frames may be turned and scaled by complex `factors`.
+        """
         images, sizes = self._normalised(choices, level), self._references.factors[level]
         if factors is not None:
             images, turns = self._turned(images, factors)
         ballot = self._references.voters(Ballot, level)
-        owners, shifts = ballot.peaks(images, choices[:, 1], _SERIOUS)
+        owners, shifts, shares = ballot.peaks(images, choices[:, 1])
         matrices = models.translations(shifts * sizes)
         if factors is not None:
             to_full = launch.to_full_size(sizes)
             matrices = to_full @ turns[owners] @ np.linalg.inv(to_full) @ matrices
-        return Candidates(choices[owners], self._place.upload(matrices))
+        close = owners[1:][(shares[1:] > CLOSE) & (owners[1:] == owners[:-1])]
+        return Candidates(choices[owners], self._place.upload(matrices)), choices[close, 0]
 
     def _between(self, start: int) -> Iterable[int]:
         """The levels after the start and before full size. Each serves one four times as fine."""

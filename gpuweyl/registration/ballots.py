@@ -19,6 +19,9 @@ from gpuweyl._kernels.resampling.votes import FAINTEST, TILE
 from gpuweyl.registration.indexing import ranks
 
 _MOST_LINES = {2: (10, 10), 3: (4, 5, 5)}  # of tiles along each axis
+# Shares of the winner's votes: for a rival that stands out, for any, and for a pattern's repeat.
+_FEWEST, _SERIOUS, CLOSE = 0.15, 0.35, 0.6
+_OUTSTANDING = 5.0  # times the mean size of the votes: four deviations
 _STRONG = 0.4  # a mean correlation of the tiles that chance does not give
 _MOST_PEAKS = {False: 8, True: 64}  # of a weak and of a strong vote
 
@@ -28,6 +31,7 @@ class Peaks(NamedTuple):
 
     frames: Host
     shifts: Host  # (peaks, ndim), from the reference to the frame, in pixels of the level
+    shares: Host  # of the winner's votes
 
 
 class Ballot:
@@ -69,15 +73,18 @@ class Ballot:
         self._tiles[..., -1] = energies * gains * gains
         self._strong = _STRONG * np.sqrt(to_host(xp.sum(self._tiles[..., -1], axis=1)))
 
-    def peaks(self, frames: Array, references: Host, least: float) -> Peaks:
-        """The shifts of normalised frames that get at least that share of the winner's votes."""
+    def peaks(self, frames: Array, references: Host) -> Peaks:
+        """The shifts of normalised frames that come near the winner, or stand out from chance."""
         place, count = self._place, len(references)
         votes = launch.vote(
             place, frames, self._tiles, place.upload(references), self._lines, self._extent
         )
         votes = to_host(votes).reshape(count, -1)
         best = votes.max(axis=1)
-        owners, cells = np.nonzero(votes >= np.maximum(best * least, 1e-3)[:, None])
+        least = np.minimum(
+            np.maximum(abs(votes).mean(axis=1) * _OUTSTANDING, best * _FEWEST), best * _SERIOUS
+        )
+        owners, cells = np.nonzero(votes >= np.maximum(least, 1e-3)[:, None])
         places = np.array(np.unravel_index(cells, self._extent))
         around = places[:, None] + _neighbours(len(places))
         around = votes[owners, np.ravel_multi_index(tuple(around), self._extent, "clip")]
@@ -89,7 +96,8 @@ class Ballot:
             2, len(places), -1
         )
         fractions = (drops[0] - drops[1]) / (2 * (drops[0] + drops[1]) + 1e-9)  # of a parabola
-        return Peaks(owners[kept], (places[:, kept] + fractions).T + self._low)
+        shifts = (places[:, kept] + fractions).T + self._low
+        return Peaks(owners[kept], shifts, around[0, kept] / best[owners[kept]])
 
 
 @functools.lru_cache(32)

@@ -161,6 +161,8 @@ class Fitter:
 
         Detail may have changed, or be all that there is. If `wary`, long edges do not count.
         """
+        if not len(found.choices):
+            return np.zeros(0, bool)
         place, best = self._place, found.only(self._place, found.best)
         good = np.array(to_host(alike(*self.measure(levels[0], *best))))
         for level in levels:

@@ -13,7 +13,7 @@ from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.blocks import ENERGY, PIXELS
 from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl.registration import models, pyramids, verdicts
-from gpuweyl.registration.ballots import Ballot, Peaks
+from gpuweyl.registration.ballots import CLOSE, Ballot
 from gpuweyl.registration.blocks import Blocks
 from gpuweyl.registration.indexing import ranks
 
@@ -22,7 +22,6 @@ _BLOCK = {2: 32, 3: 16}  # pixels of any level, unless that would leave too few 
 _FEWEST_BLOCKS = {2: 8, 3: 6}  # along each axis
 _FEWEST_IN_MASK = 4  # a verdict needs several
 _LARGE = 320
-_REPEATING = 0.6  # of the votes that a picture gives itself
 _REPEAT_REACH, _MOST_REPEATS = 10, 8
 
 
@@ -106,8 +105,8 @@ class References:
         return to_host(self._place.xp.vecdot(own.energy, own.texture - 0.4) < 0)
 
     @functools.cached_property
-    def repeats(self) -> Peaks:
-        """The full-size shifts at which each one's middle most resembles itself, on any level."""
+    def repeats(self) -> tuple[Host, Host]:
+        """References, and the shortest full-size shifts at which they repeat, on any level."""
         place, xp, count = self._place, self._place.xp, self._scalings.shape[0]
         shape = tuple(min(size, 48) for size in _shrunk(self._used, self.factors[-1]))
 
@@ -126,8 +125,8 @@ class References:
         high = tuple(min(_REPEAT_REACH, size // 2) for size in shape)
         box, reach = ((0,) * len(shape), shape), (tuple(-far for far in high), high)
         ballot = Ballot(place, crops, coverage, box, shape, reach)
-        owners, shifts = ballot.peaks(crops, np.arange(crops.shape[0]), _REPEATING)
-        apart = np.flatnonzero(abs(shifts).max(axis=1) > 1.5)
+        owners, shifts, shares = ballot.peaks(crops, np.arange(crops.shape[0]))
+        apart = np.flatnonzero((abs(shifts).max(axis=1) > 1.5) & (shares > CLOSE))
         apart = apart[np.lexsort((np.square(shifts[apart]).sum(axis=1), owners[apart]))]
         (references, levels), shifts = np.divmod(owners[apart], len(self.factors)), shifts[apart]
         # The shortest, on the finest level that has any: the coarser ones alias them.
@@ -140,7 +139,7 @@ class References:
             chosen = place.upload(references[these].repeat(2).reshape(-1, 2))
             sums = blocks.measure(self._levels[level], self._scalings, moves, chosen, 4)
             kept[these] = to_host(verdicts.fits_throughout(blocks, sums, chosen[:, 1]))
-        return Peaks(references[kept], shifts[kept])
+        return references[kept], shifts[kept]
 
     def _shrink_under(self, mask: Host) -> None:
         """Levels made of the used pixels alone, with the others filled from their neighbours."""

@@ -17,10 +17,11 @@ from gpuweyl.registration.verdicts import smooth_correlation
 _NOISE = 3.0  # of a block's difference in Fisher's z, times the root of its pixels
 _BY_PHASE = 0.08  # what interpolating at another fraction of a pixel may add to that difference
 _CHANCE, _CERTAIN = 1.5, 4.5  # deviations from which a block is won in part, and wholly
-_COMPACT, _WIDE = 0.65, 0.9  # the spread of some blocks, as a share of that of all
+_COMPACT, _WIDE = 0.72, 0.92  # the spread of some blocks, as a share of that of all
 _ALL_AROUND = 40  # what blocks spread over the whole picture are worth, beside ones in a clump
 _LEAST_LEAD = 0.4  # blocks
 _LEANING = 3.0  # deviations
+_POOR = 0.9  # in Fisher's z
 _MOST_ROUNDS = 3
 
 
@@ -81,17 +82,21 @@ def unbeaten(
         return np.asarray(count * (1 + _ALL_AROUND * around * several))
 
     theirs, their_view, their_says = lined_up(table, 3)
+    poor = xp.reshape(xp.take(usual[:, 0], place.upload(table.ravel())), (*table.shape, 1)) < _POOR
     frames, leaders = np.arange(len(table)), np.zeros(len(table), int)
     for round_ in range(_MOST_ROUNDS):
         its, its_view, its_says, precision = lined_up(table[frames, leaders, None], 4)
-        # Where two hardly see the same blocks, each one's usual strength stands in.
+        # Where two hardly see the same blocks, or one is poor, the usual strength stands in.
         common, either = its_view * their_view, xp.maximum(its_view, their_view)
-        apart = xp.sum(4 * common - either, axis=2, keepdims=True) < 0
+        apart = (xp.sum(4 * common - either, axis=2, keepdims=True) < 0) | poor
         gaps = its - theirs
         sure = (xp.abs(gaps) - _BY_PHASE * xp.tanh(xp.minimum(its, theirs)) ** 2) * precision
         wins = clip(place, (sure - _CHANCE) / (_CERTAIN - _CHANCE), 0.0, 1.0) ** 2
         compared = xp.where(apart, either, common)
-        wins = wins * compared
+        # Beside a block that does not match at all, even a chance likeness is better.
+        quality = xp.tanh(xp.maximum(its, theirs))
+        quality = quality / (xp.max(quality, axis=2, keepdims=True) + 1e-9)
+        wins = wins * compared * xp.square(quality * quality)
         won = extent(xp.where(gaps > 0, wins * its_says, 0.0), still[table[frames, leaders, None]])
         lost = extent(xp.where(gaps < 0, wins * their_says, 0.0), still[table])
         lead = won - lost

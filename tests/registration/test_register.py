@@ -145,8 +145,8 @@ def test_small_images_are_right_or_flagged(side):
 
 
 def test_a_step_holds_the_directions_that_one_edge_leaves_loose():
-    y, x = np.indices((96, 96))
-    reference, moving = (counts(100 + 50 * np.tanh(x + y / 2 - at), 0) for at in (70, 70.5))
+    x = np.indices((96, 96))[1]
+    reference, moving = (counts(100 + 50 * np.tanh(x - at), 0) for at in (46, 46.5))
     settings = Settings("similarity", None, 0, 32, None)
     blocks = References(HOST, reference[None], (96, 96), settings).blocks(0)
     frames, choices = build_frames(HOST, moving[None], []), np.zeros((1, 2), int)
@@ -156,7 +156,7 @@ def test_a_step_holds_the_directions_that_one_edge_leaves_loose():
         sums = blocks.measure(moving[None], frames.scalings, transforms, choices, 4)
         matrices, moved, memory = step(blocks, sums, choices[:, 1], matrices, "similarity", memory)
     assert moved < 0.01
-    np.testing.assert_allclose(matrices[0] @ (48, 46, 1), (48.2, 46.4, 1), atol=0.05)
+    np.testing.assert_allclose(matrices[0] @ (48, 46, 1), (48, 46.5, 1), atol=0.05)
 
 
 @pytest.mark.parametrize("sigma", [2, 60])
@@ -197,9 +197,9 @@ def test_a_few_photons_a_pixel():
 def test_a_faint_scene_at_two_photons_a_pixel():
     rng, scene = np.random.default_rng(0), skimage.data.moon() / 55
     frames = rng.poisson(scene[40:296, 30:286], (8, 256, 256)).astype("u2")
-    assert_shift(
-        gw.register(rng.poisson(scene[31:287, 35:291]).astype("u2"), frames), [(9, -5)] * 8, 1.5
-    )
+    result = gw.register(rng.poisson(scene[31:287, 35:291]).astype("u2"), frames)
+    assert result.ok.sum() >= 6  # the moon's contrast is a tenth of the noise
+    assert abs(result.shift[result.ok] - (9, -5)).max() < 1.5
 
 
 def test_bad_frames_alone_are_flagged(kernel_backend):

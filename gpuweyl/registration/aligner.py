@@ -25,7 +25,8 @@ _FINALIST_PIXELS, _FEWEST_FINALISTS = 2**21, 4
 _MOST_CHALLENGES = 4
 # Unrelated photographs and noise reach about 5 by shifting, and over 7 if they may also turn.
 _SIGNIFICANT, _BEYOND_DOUBT = {False: 6.0, True: 8.5}, 14.0
-_TEXTURED = 4.0  # the same, without long edges and with no block counting for much
+_TEXTURED = 4.8  # the same, without long edges and with no block counting for much
+_MANY_STRAYS = 0.06
 _UNSETTLED = 1.0  # a frame still moving this far at the end has not been aligned
 
 
@@ -51,32 +52,47 @@ class Aligner:
         """`holes` marks the frames' pixels that were not finite, and must be masked."""
         place, count = self._place, len(reference_of)
         choices = np.array([np.arange(count), reference_of]).T.copy()
-        matrices = place.upload(models.translations(np.zeros((count, self._ndim))))
-        ok = np.zeros(count, bool)
-        pending = to_host(self._frames.usable) & to_host(self._references.usable)[reference_of]
-        for level in range(self._top, max(self._top - 2, -1), -1):  # fine textures need the second
-            if not pending.any():
-                break
-            found = self._attempt(choices[pending], level)
-            pending[found.choices[:, 0]] = False
-            found = found.only(place, ~found.contested if self._settings.unique else found.best)
-            if holes is not None and len(found.choices):
-                found = found.only(place, gaps.masked(place, holes, *found, self._settings))
-            frames = found.choices[:, 0]
-            ok[frames] = True
-            matrices = merged(place, matrices, frames, found.matrices)
+        usable = to_host(self._frames.usable) & to_host(self._references.usable)[reference_of]
+        found = self._search(choices[usable])
+        found = found.only(place, ~found.contested if self._settings.unique else found.best)
+        if holes is not None and len(found.choices):
+            found = found.only(place, gaps.masked(place, holes, *found, self._settings))
+        good, ok = found.choices[:, 0], np.zeros(count, bool)
+        matrices, ok[good] = found.matrices, True
+        if len(good) < count:
+            identities = place.upload(models.translations(np.zeros((count, self._ndim))))
+            matrices = merged(place, identities, good, matrices)
 
         bends, level = None, self._top
         if self._settings.model == "piecewise":
-            bends, level = self._fitter.bend(choices, matrices, np.flatnonzero(ok)), min(level, 1)
+            bends, level = self._fitter.bend(choices, matrices, good), min(level, 1)
         distances = distance(*self._fitter.measure(level, choices, matrices, bends))
         return Aligned(matrices, bends, distances, place.upload(ok))
 
-    def _attempt(self, choices: Host, start: int) -> Candidates:
-        """The transforms that are beyond chance and unbeaten. A frame may have none, or a tie."""
+    def _search(self, choices: Host) -> Candidates:
+        """The transforms that are beyond chance and unbeaten. A frame may have none, or a tie.
+
+        Fine textures need a second vote at twice the size. So does a background that moves nearly
+        as a foreground does, which shows as blocks that do not fit.
+        """
+        place, settings = self._place, self._settings
+        found = Candidates(choices[:0], place.empty((0, self._ndim + 1, self._ndim + 1), "float64"))
+        if len(choices):
+            found = self._attempt(choices, self._top, found)
+        frames, again = found.choices[:, 0], np.ones(len(self._fitter.strays), bool)
+        again[frames] = (self._fitter.strays[frames] > _MANY_STRAYS) & ~found.contested
+        again[frames] &= settings.unique and settings.model != "piecewise"
+        if self._top and len(choices := choices[again[choices[:, 0]]]):
+            second = self._attempt(choices, self._top - 1, found.only(place, again[frames]))
+            found = found.only(place, ~np.isin(frames, second.choices[:, 0])).joined(place, second)
+        if settings.max_shift is not None:
+            found.matrices[:, :-1, -1] += place.upload(self._excess(found))
+        return found
+
+    def _attempt(self, choices: Host, start: int, held: Candidates) -> Candidates:
         place, fitter, settings = self._place, self._fitter, self._settings
         found, doubted = self._nominate(choices, start, None)
-        found = self._narrow(start, found)
+        found = self._narrow(start, held.joined(place, found))
         if settings.turning:
             found = self._search_turns(choices, start, found)
         for level in self._between(start):
@@ -90,8 +106,6 @@ class Aligner:
             still &= self._references.edgy[found.choices[:, 1]]
             freed = self._past_fixed_edges(found.only(place, still), levels)
             found = found.only(place, ~still).joined(place, freed)
-        if settings.max_shift is not None:
-            found.matrices[:, :-1, -1] += place.upload(self._excess(found))
         return found
 
     def _past_fixed_edges(self, still: Candidates, levels: range) -> Candidates:

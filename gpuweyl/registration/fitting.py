@@ -14,7 +14,7 @@ import numpy as np
 
 from gpuweyl._backend.arrays import Array, Host, Place, to_host
 from gpuweyl._kernels.resampling.launch import Transforms
-from gpuweyl._kernels.resampling.steps import EVEN, LENGTH, PRECISE, WARY
+from gpuweyl._kernels.resampling.steps import EVEN, LENGTH, PRECISE, STRAYS, WARY
 from gpuweyl.registration import fields, models, pyramids, refinement, rivals, verdicts
 from gpuweyl.registration.blocks import Blocks, Sums
 from gpuweyl.registration.indexing import merged, ranks, rows
@@ -67,6 +67,7 @@ class Fitter:
         self._place, self._references, self._frames = place, references, frames
         self._settings, self._centre = settings, (np.array(references.shape) - 1) / 2
         self._model = settings.model if settings.turning else "translation"
+        self.strays = np.zeros(frames.usable.shape[0])  # of each frame's latest fit at full size
 
     def measure(
         self,
@@ -112,18 +113,23 @@ class Fitter:
         enough = _FINE_ENOUGH if last else _COARSE_ENOUGH
         if last and self._settings.turning:  # turns converge more slowly
             enough *= 3 if banded else 0.5
-        outcomes = np.zeros((len(choices), 2))
+        owners, outcomes = choices[:, 0], np.zeros((len(choices), STRAYS + 1))
         for _ in range(_MOST_STEPS if last and not banded else _MOST_STEPS // 2):
             measured = self.measure(level, choices, some, None, banded)
             some, _, memory = refinement.step(*measured, some, self._model, memory, manner)
-            matrices, outcome = merged(place, matrices, active, some), to_host(memory[:, :2])
+            matrices, outcome = (
+                merged(place, matrices, active, some),
+                to_host(memory[:, : STRAYS + 1]),
+            )
             outcomes[active], (moving,) = outcome, (outcome[:, LENGTH] > enough).nonzero()
             if not moving.size:
                 break
             if moving.size < active.size:
                 active, choices = active[moving], choices[moving]
                 some, memory = rows(place, some, moving), rows(place, memory, moving)
-        return matrices, outcomes.T
+        if last:
+            self.strays[owners] = outcomes[:, STRAYS]
+        return matrices, outcomes[:, :STRAYS].T
 
     def thin(self, level: int, found: Candidates, last: bool) -> Candidates:
         """Without the transforms that repeat or lose to another; each frame's best comes first."""

@@ -18,7 +18,7 @@ _NOISE = 3.0  # of a block's difference in Fisher's z, times the root of its pix
 _BY_PHASE = 0.08  # what interpolating at another fraction of a pixel may add to that difference
 _CHANCE, _CERTAIN = 1.5, 4.5  # deviations from which a block is won in part, and wholly
 _COMPACT, _WIDE = 0.72, 0.92  # the spread of some blocks, as a share of that of all
-_ALL_AROUND = 40  # what blocks spread over the whole picture are worth, beside ones in a clump
+_ALL_AROUND, _OUTERMOST = 40, 12  # the worth of such blocks, beside ones in a central clump
 _LEAST_LEAD = 0.4  # blocks
 _LEANING = 3.0  # deviations
 _POOR = 0.9  # in Fisher's z
@@ -76,10 +76,13 @@ def unbeaten(
     def extent(wins: Array, still: Host) -> Host:
         count, squares, *middle = np.moveaxis(to_host(wins @ place.upload(moments, "f4")), 2, 0)
         spread = abs(count * squares - np.square(middle).sum(0)) / (count * count + 1e-9)
+        outer = np.sqrt(squares / (count + 1e-9))
         count = count * np.where(still, 0.3, 1)
         several = ((count * min(1, 64 / len(points)) - 1) / 2).clip(0, 1)
-        around = ((np.sqrt(spread) - _COMPACT) / (_WIDE - _COMPACT)).clip(0, 1)
-        return np.asarray(count * (1 + _ALL_AROUND * around * several))
+        around, outer = ((np.array([np.sqrt(spread), outer]) - _COMPACT) / (_WIDE - _COMPACT)).clip(
+            0, 1
+        )
+        return np.asarray(count * (1 + (_ALL_AROUND * around + _OUTERMOST * outer) * several))
 
     theirs, their_view, their_says = lined_up(table, 3)
     poor = xp.reshape(xp.take(usual[:, 0], place.upload(table.ravel())), (*table.shape, 1)) < _POOR

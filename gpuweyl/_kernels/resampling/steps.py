@@ -12,6 +12,7 @@ from gpuweyl._kernels.portable import (
     float32,
     float64,
     load_first,
+    select,
     sqrt,
     store_first,
 )
@@ -34,10 +35,12 @@ COUNT, ACROSS, NDIM, PARAMETERS, MANNER = range(5)  # the items of `plan`
 # If WARY, not even there.
 PRECISE, EVEN, WARY = range(3)
 # A frame's `state`, which starts as zeros. DOUBT is the deviation that noise gives a picture's
-# shift. The last three are room for the equations.
-LENGTH, DOUBT, GAIN, ANSWER, BRAKE, PROPOSED, NORMAL, SQUARE, STATE = 0, 1, 2, 3, 4, 5, 11, 53, 95
+# shift, and STRAYS the share of the blocks that fit far worse than noise explains.
+LENGTH, DOUBT, STRAYS, GAIN, ANSWER, BRAKE, PROPOSED = range(7)
+NORMAL, SQUARE, STATE = 12, 54, 96  # room for the equations
 _WIDTH = 7  # of an equation: six coefficients at most, and the right side
-_LOOSE = 3e-4  # a direction with less than this share of the stiffness is held
+_LOOSE, _LOOSE_BY_AN_EDGE = 3e-4, 0.3  # a direction with less of the stiffness is held
+_ONE_WAY = 0.005
 
 
 def weigh(
@@ -58,14 +61,16 @@ def weigh(
     usual = max(_power(team_total(misfits) * share), least)
     cap = _power(team_total(stiffnesses) * share) + float32(1e-9)
 
-    curved, own_curved, smooth, own_smooth = zero, zero, zero, zero
+    curved, own_curved, smooth, own_smooth, strays = zero, zero, zero, zero, zero
     for b in range(member, n, team_span()):
         say, variance, misfit = _opinion(own, sums, plan, b)
         ratio = usual / (misfit + usual)
         weight = _read(sums, INSIDE, n, b) * ratio * ratio * (float32(2) / usual)
+        fit = _read(sums, FIT, n, b)
+        stray = (ratio < float32(0.25)) & (fit < float32(0.7))
+        strays += select(stray, _read(own, TEXTURE, n, b), zero)
         if plan[MANNER] != PRECISE:
-            fit = _read(sums, FIT, n, b) * float32(plan[MANNER] == EVEN)
-            trust = max(_read(own, TEXTURE, n, b), _power(fit))
+            trust = max(_read(own, TEXTURE, n, b), _power(fit) * float32(plan[MANNER] == EVEN))
             weight *= trust * cap / (_firmness(own, n, b) * weight + cap)
         store_first(weights, b, weight, n - b)
         curved += weight * _read(sums, CURVED, n, b)
@@ -76,7 +81,7 @@ def weigh(
     # The curvature measures that answer, gain included.
     gain = max(team_total(smooth) / (abs(team_total(own_smooth)) + 1e-20), 1e-3)
     answer = max(team_total(curved) / (abs(team_total(own_curved)) + 1e-20), gain * 0.25)
-    state[GAIN], state[ANSWER] = gain, answer
+    state[GAIN], state[ANSWER], state[STRAYS] = gain, answer, team_total(strays) / float32(n)
 
 
 def gather_equations(
@@ -111,9 +116,10 @@ def solve(plan: Buffer, moves: Buffer, generators: Buffer, state: Buffer, update
     """The matrix by which to multiply the frame's. Only one member of a team may call this."""
     n, size, ndim = plan[COUNT], plan[PARAMETERS], plan[NDIM]
     down, across, both = state[NORMAL], state[NORMAL + _WIDTH + 1], state[NORMAL + 1]
-    firmness = (down * across - both * both) * state[GAIN] * state[ANSWER]
-    state[DOUBT] = sqrt((abs(down + across) + 1e-20) / max(firmness, float64(1e-30)))
-    _eliminate(state, size)
+    determinant, trace = down * across - both * both, abs(down + across) + 1e-20
+    state[DOUBT] = sqrt(trace / max(determinant * state[GAIN] * state[ANSWER], float64(1e-30)))
+    # Blocks on either side of one edge seem to pin its width, so there more must be held.
+    _eliminate(state, size, ndim if determinant < _ONE_WAY * trace * trace else size)
     undone, before = float64(0), float64(1e-20)
     for p in range(size):
         change = state[SQUARE + p * _WIDTH + size] / (
@@ -141,12 +147,13 @@ def solve(plan: Buffer, moves: Buffer, generators: Buffer, state: Buffer, update
         update[entry] = total + float64(entry % (ndim + 2) == 0)
 
 
-def _eliminate(state: Buffer, size: int) -> None:
+def _eliminate(state: Buffer, size: int, free: int) -> None:
     """Diagonalise (N² + μ²) x = N r. That solves N x = r, but holds the loose directions."""
-    ridge = float64(1e-30)
+    trace = float64(1e-30)
     for p in range(size):
-        ridge += abs(state[NORMAL + p * _WIDTH + p]) * float64(_LOOSE)
+        trace += abs(state[NORMAL + p * _WIDTH + p])
     for p in range(size):
+        ridge = trace * (_LOOSE if p < free else _LOOSE_BY_AN_EDGE)
         for q in range(size + 1):
             total = ridge * ridge * float64(p == q)
             for k in range(size):

@@ -1,12 +1,12 @@
 """`register` beside phase correlation, pystackreg and OpenCV's ECC."""
 
+import importlib.util
 import itertools
 from functools import partial
 
 import cv2
 import numpy as np
 import tifffile
-from pystackreg import StackReg
 from scipy import ndimage
 from skimage.registration import phase_cross_correlation
 
@@ -81,6 +81,8 @@ def _from_xy(matrix):
 
 
 def _stackreg(model, reference, moving):
+    from pystackreg import StackReg
+
     kind = StackReg.RIGID_BODY if model == "rigid" else StackReg.AFFINE
     return _from_xy(StackReg(kind).register(reference, moving))
 
@@ -93,19 +95,24 @@ def _ecc(model, reference, moving):
         return np.eye(3)
 
 
+def _matrix_peers():
+    installed = importlib.util.find_spec("pystackreg")
+    return ({"pystackreg": _stackreg} if installed else {}) | {"ECC": _ecc}
+
+
 def _corner_error(found, truth, shape=SMALL):
     corners = np.array([(*corner, 1) for corner in itertools.product(*((0, n - 1) for n in shape))])
     return np.linalg.norm(corners @ (found - truth)[:2].T, axis=1).mean()
 
 
 def _matrix_errors(bench):
-    bench.row("Median error at the corners, px", "gpuweyl", "pystackreg", "ECC")
-    bench.row(*["---"] * 4)
+    bench.row("Median error at the corners, px", "gpuweyl", *_matrix_peers())
+    bench.row(*["---"] * (2 + len(_matrix_peers())))
     for model, sigma in itertools.product(["rigid", "affine"], [2, 10]):
         errors = []
         for reference, moving, truth in _warped_pairs(model, sigma, 1 if bench.quick else 2):
             ours = to_host(_register(bench, reference, moving, model=model).matrix)
-            found = ours, _stackreg(model, reference, moving), _ecc(model, reference, moving)
+            found = ours, *(peer(model, reference, moving) for peer in _matrix_peers().values())
             errors.append([_corner_error(matrix, truth) for matrix in found])
         bench.row(f"{model}, σ = {sigma}", *(f"{e:.4f}" for e in np.median(errors, axis=0)))
 
@@ -115,9 +122,7 @@ def _speed(bench):
     count = 4 if bench.quick else 128 if bench.device == "cpu" else 512
     seconds = bench.compare(f"{count} frames of 512²", *_drifting(bench, count))
     bench.compare("One frame of 512²", *_drifting(bench, 1))
-    for model, (name, peer) in itertools.product(
-        ["rigid", "affine"], {"pystackreg": _stackreg, "ECC": _ecc}.items()
-    ):
+    for model, (name, peer) in itertools.product(["rigid", "affine"], _matrix_peers().items()):
 
         def check(found, _, truth):
             assert _corner_error(to_host(found.matrix), truth) < 0.2
@@ -159,10 +164,14 @@ def _drifting(bench, count):
 def _real_data(bench):
     bench.row("Real data", "gpuweyl", "Peer")
     bench.row(*["---"] * 3)
-    cell = tifffile.imread(bench.data / "stacks/pc12.tif")
-    ours = -to_host(_register(bench, cell[0], cell).shift)
-    theirs = StackReg(StackReg.TRANSLATION).register_stack(cell, reference="first")[:, 1::-1, 2]
-    bench.row("pc12: largest difference from StackReg, px", f"{abs(ours - theirs).max():.2f}", "")
+    if "pystackreg" in _matrix_peers():
+        from pystackreg import StackReg
+
+        cell = tifffile.imread(bench.data / "stacks/pc12.tif")
+        ours = -to_host(_register(bench, cell[0], cell).shift)
+        theirs = StackReg(StackReg.TRANSLATION).register_stack(cell, reference="first")
+        gap = abs(ours - theirs[:, 1::-1, 2]).max()
+        bench.row("pc12: largest difference from StackReg, px", f"{gap:.2f}", "")
 
     stack = tifffile.imread(bench.data / "stacks/two_photon.tif")
     steady = gw.stabilize(bench.put(stack))

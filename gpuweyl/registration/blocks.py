@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, Shape
+from gpuweyl._backend.arrays import Array, Host, Place, Shape
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.blocks import OVERHANG
 from gpuweyl._kernels.resampling.launch import Transforms
@@ -86,11 +86,11 @@ class Blocks:
 
 
 @functools.lru_cache(32)
-def centres(shape: Shape, counts: Shape, factors: Shape) -> np.ndarray[Any, Any]:
+def centres(shape: Shape, counts: Shape, factors: Shape) -> Host:
     """(blocks, ndim), at full size."""
     edges = (np.arange(n + 1) * size // n for n, size in zip(counts, shape, strict=True))
     grid = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij")
-    return np.stack(grid, -1).reshape(-1, len(shape)) * factors - 0.5
+    return np.asarray(np.stack(grid, -1).reshape(-1, len(shape)) * factors - 0.5)
 
 
 def _named(kind: Any, table: Array) -> Any:

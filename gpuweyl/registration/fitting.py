@@ -112,7 +112,7 @@ class Fitter:
         place, active, some, memory = self._place, np.arange(len(choices)), matrices, None
         enough = _FINE_ENOUGH if last else _COARSE_ENOUGH
         if last and self._settings.turning:  # turns converge more slowly
-            enough *= 3 if banded else 0.5
+            enough *= 3 if banded else 0.15
         owners, outcomes = choices[:, 0], np.zeros((len(choices), STRAYS + 1))
         for _ in range(_MOST_STEPS if last and not banded else _MOST_STEPS // 2):
             measured = self.measure(level, choices, some, None, banded)

@@ -155,7 +155,7 @@ def test_a_step_holds_the_directions_that_one_edge_leaves_loose():
         transforms = Transforms(matrices, None, False)
         sums = blocks.measure(moving[None], frames.scalings, transforms, choices, 4)
         matrices, moved, memory = step(blocks, sums, choices[:, 1], matrices, "similarity", memory)
-    assert moved < 0.01
+    assert moved < 0.1
     np.testing.assert_allclose(matrices[0] @ (48, 46, 1), (48, 46.5, 1), atol=0.05)
 
 

@@ -10,12 +10,13 @@ from __future__ import annotations
 import functools
 import importlib
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuweyl._backend import cuda, threads
-from gpuweyl._backend.arrays import Array, Place, Shape, contiguous, numpy_dtype
+from gpuweyl._backend.arrays import Array, Host, Place, Shape, contiguous, numpy_dtype
 from gpuweyl._kernels.resampling import cpu_drivers
 from gpuweyl._kernels.resampling.blocks import FRAME_ROWS, OVERHANG, OWN_ROWS
 from gpuweyl._kernels.resampling.teams import GPU_TEAM
@@ -62,7 +63,7 @@ class Described(NamedTuple):
     table: Array  # (references, OWN_ROWS, blocks)
 
 
-def to_full_size(factors: Any) -> np.ndarray[Any, Any]:
+def to_full_size(factors: Any) -> Host:
     """The matrix from the pixels of a level, shrunk by these factors, to those of level 0."""
     matrix = np.diag([*factors, 1.0])
     matrix[:-1, -1] = np.subtract(factors, 1) / 2
@@ -178,8 +179,8 @@ def compare(
     shape, counts, factors, banded, prepared, mask, table = references
     count, blocks, variant = choices.shape[0], table.shape[2], transforms.variant(taps)
     out = place.empty((count, FRAME_ROWS * blocks), np.float32)
-    arguments = _pixels(place, images), *transforms.flat(place, factors), contiguous(choices)
-    arguments += contiguous(scalings), prepared, mask, _rows(place, table), out
+    frames = _pixels(place, images), *transforms.flat(place, factors), contiguous(choices)
+    arguments = *frames, contiguous(scalings), prepared, mask, _rows(place, table), out
     sizes = _sizes((images.shape[1:], shape, transforms.grid, counts, (banded,)))
     cost = math.prod(shape) // blocks * (1 if variant.SHIFT else 8) // (1 + 3 * banded)
     _run(place, "compare", variant, arguments, sizes, count * blocks, cost)
@@ -191,7 +192,7 @@ def step(
     references: Described,
     sums: Array,
     chosen: Array,
-    motions: tuple[Any, Any],
+    motions: Sequence[Host],
     states: Array,
     manner: int,
 ) -> tuple[Array, Array]:
@@ -210,7 +211,7 @@ def step(
 
 
 @functools.lru_cache(64)
-def _flattening(factors: Shape) -> np.ndarray[Any, Any]:
+def _flattening(factors: Shape) -> Host:
     """The linear map from a flat full-size matrix to the flat 3 × 4 one of a level."""
     to_full, ndim = to_full_size(factors), len(factors)
     left, right = np.zeros((3, ndim + 1)), np.zeros((ndim + 1, 4))
@@ -229,7 +230,7 @@ def _pixels(place: Place, images: Array) -> Array:
 
 
 @functools.lru_cache(256)
-def _sizes(shapes: tuple[Shape, ...]) -> np.ndarray[Any, Any]:
+def _sizes(shapes: tuple[Shape, ...]) -> Host:
     return np.array([size for shape in shapes for size in (1, 1, 1, *shape)[-3:]])
 
 
@@ -252,7 +253,7 @@ def _run(
     name: str,
     variant: Variant,
     arguments: tuple[Array, ...],
-    sizes: np.ndarray[Any, Any],
+    sizes: Host,
     tasks: int,
     cost: int,
     gpu_threads: int = GPU_TEAM,

@@ -99,7 +99,7 @@ def _masked(bench, shape):
 
 
 def _turned(bench, model, shape):
-    pair = picture(shape), _moved(picture(shape), 600 / shape[0] ** 0.8 / 4, SHIFT / 3)
+    pair = picture(shape), _moved(picture(shape), 150 / shape[0] ** 0.8, SHIFT / 3)
     kind = cv2.MOTION_EUCLIDEAN if model == "rigid" else cv2.MOTION_AFFINE
 
     def peer():

@@ -54,7 +54,11 @@ class Aligner:
         choices = np.array([np.arange(count), reference_of]).T.copy()
         usable = to_host(self._frames.usable) & to_host(self._references.usable)[reference_of]
         found = self._search(choices[usable])
-        found = found.only(place, ~found.contested if self._settings.unique else found.best)
+        good = ~found.contested
+        if not (self._settings.unique or good.all()):  # any of a pattern's repeats will do
+            top = range(self._top, self._top + 1)
+            good |= found.best & self._fitter.judge(top, found, fits_throughout, math.inf)
+        found = found.only(place, good)
         if holes is not None and len(found.choices):
             found = found.only(place, gaps.masked(place, holes, *found, self._settings))
         good, ok = found.choices[:, 0], np.zeros(count, bool)

@@ -26,7 +26,7 @@ _MOST_CHALLENGES = 4
 # Unrelated photographs and noise reach about 5 by shifting, and over 7 if they may also turn.
 _SIGNIFICANT, _BEYOND_DOUBT = {False: 6.0, True: 8.5}, 14.0
 _TEXTURED = 4.8  # the same, without long edges and with no block counting for much
-_MANY_STRAYS = 0.06
+_MANY_STRAYS = 0.06  # of the blocks
 _UNSETTLED = 1.0  # a frame still moving this far at the end has not been aligned
 
 
@@ -164,6 +164,8 @@ class Aligner:
             # A limit of 0 holds that axis still. Others forgive only the error of the estimate.
             forgiven = 0.5 * np.array(self._references.factors[level])
             good &= np.all((abs(self._excess(found)) <= forgiven) | (limit == 0), axis=1)
+        if last and not good.all():  # only the best has been judged, so its rivals go with it
+            good &= good[found.best][found.best.cumsum() - 1]
         return self._fitter.thin(level, found.only(self._place, good), last)
 
     def _finish(self, found: Candidates, doubted: Host, rounds: int) -> Candidates:

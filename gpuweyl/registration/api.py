@@ -106,7 +106,7 @@ def register(
     frames = loose.arrange(place, moving)
     reference_of, frame_of = (broadcast_items(own, batch) for own in (fixed.batch, loose.batch))
 
-    size = _chunk_size(place, fixed, loose)
+    size = _chunk_size(place, fixed, loose, settings.mask)
     parts: list[Aligned] = []
     held: list[int] = []
     with np.errstate(all="ignore"):  # frames that are not finite are flagged instead
@@ -137,10 +137,13 @@ def register(
     return assembled(place, matrix, distance, ok, fixed.spatial, loose.spatial, field)
 
 
-def _chunk_size(place: Place, fixed: Layout, loose: Layout) -> int:
+def _chunk_size(place: Place, fixed: Layout, loose: Layout, mask: Host | None) -> int:
     pixels, own = math.prod(loose.spatial), math.prod(fixed.spatial) * bool(fixed.batch)
     values = pixels * loose.channels + own * fixed.channels
-    fitting = memory.items_that_fit(place, _BYTES_A_VALUE * (values + own) + _BYTES_A_FRAME)
+    used = fixed.spatial if mask is None else -np.subtract(*bounding_box(mask))
+    # A small frame or mask cuts the whole reference into small blocks.
+    views = math.prod(fixed.spatial) // int(math.prod(map(min, used, loose.spatial)))
+    fitting = memory.items_that_fit(place, _BYTES_A_VALUE * (values + own) + _BYTES_A_FRAME * views)
     return min(max(1, _CHUNK[str(place.target)] // (pixels + 8 * own)), fitting)
 
 

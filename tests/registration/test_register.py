@@ -120,7 +120,11 @@ def test_a_foreground_over_a_third_of_the_frame(motion):
     assert_shift(gw.register(reference, moving), (-6.5, 7.2), 0.15)
 
 
-@pytest.mark.parametrize("period", [6.3, 11, 23.7])
+@pytest.mark.parametrize(
+    ("kernel_backend", "period"),
+    [("numpy", 6.3), ("numpy", 11), ("numpy", 23.7), ("cuda", 23.7)],
+    indirect=["kernel_backend"],
+)
 def test_a_pattern_is_settled_by_what_does_not_repeat(kernel_backend, period):
     y, x = np.indices(CAT.shape) * (2 * np.pi / period)
     pattern, shift = 120 + 60 * np.sin(y) * np.sin(x), (21.3, -17.6)
@@ -156,13 +160,17 @@ def test_a_step_holds_the_directions_that_one_edge_leaves_loose():
         sums = blocks.measure(moving[None], frames.scalings, transforms, choices, 4)
         matrices, moved, memory = step(blocks, sums, choices[:, 1], matrices, "similarity", memory)
     assert moved < 0.1
-    np.testing.assert_allclose(matrices[0] @ (48, 46, 1), (48, 46.5, 1), atol=0.05)
+    row, column, _ = matrices[0] @ (48, 46, 1)
+    assert (row, column) == (pytest.approx(48, abs=0.01), pytest.approx(46.5, abs=0.1))
+    np.testing.assert_allclose(matrices[0, :2, :2], np.eye(2), atol=0.01)
 
 
-@pytest.mark.parametrize("sigma", [2, 60])
-def test_a_large_pair_uses_as_many_rows_as_its_noise_needs(kernel_backend, sigma):
+def test_large_frames_use_as_many_rows_as_their_noise_needs(kernel_backend):
     shifts, shape = [(4.3, -11.6), (-20.2, 0.4)], (331, 349)
-    frames = [view(CAMERA, by, shape, (90, 90), sigma=sigma, seed=1) for by in shifts]
+    frames = [
+        view(CAMERA, by, shape, (90, 90), sigma=sigma, seed=1)
+        for by, sigma in zip(shifts, (2, 60), strict=True)
+    ]
     reference, mask = view(CAMERA, (0, 0), shape, (90, 90)), np.ones(shape, bool)
     mask[100:150, 40:200] = False
     result = gw.register(

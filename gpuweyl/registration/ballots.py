@@ -1,7 +1,8 @@
 """Find roughly where each frame may lie: tiles of the reference vote on every whole shift.
 
-Each tile has one vote, however bold it is. Unlike a search for the best place, the whole map of
-votes also shows the rivals of that place.
+Each tile has one vote, so that a bold foreground has no more than its area's worth. Only tiles
+that are far bolder than nearly all others have several: they may be all that there is. Unlike a
+search for the best place, the whole map of votes also shows the rivals of that place.
 """
 
 from __future__ import annotations
@@ -13,12 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Host, Place, Shape, to_host
+from gpuweyl._backend.arrays import Array, Host, Place, Shape, clip, to_host
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.votes import FAINTEST, TILE
 from gpuweyl.registration.indexing import ranks
 
-_MOST_LINES = {2: (10, 10), 3: (4, 5, 5)}  # of tiles along each axis
+_LINES = {2: (10, 16), 3: (4, 10)}  # of tiles along an axis: the usual and the most
+_FEW_BOLDER, _MOST_VOTES = 0.85, 8.0
 # Shares of the winner's votes: for a rival that stands out, for any, and for a pattern's repeat.
 _FEWEST, _SERIOUS, CLOSE = 0.15, 0.35, 0.6
 _OUTSTANDING = 5.0  # times the mean size of the votes: four deviations
@@ -67,7 +69,9 @@ class Ballot:
             tiles = (tiles - (xp.mean(tiles * used, axis=2) / (weights + 1e-6))[..., None]) * used
         tiles = tiles @ place.upload(_without_plane())
         energies = xp.vecdot(tiles, tiles)
-        gains = weights / xp.sqrt(energies + FAINTEST)
+        sizes = xp.sqrt(energies + FAINTEST)
+        ample = xp.sort(sizes, axis=1)[:, int(sizes.shape[1] * _FEW_BOLDER), None]
+        gains = weights * clip(place, sizes / (3 * ample), 1.0, _MOST_VOTES) / sizes
         self._tiles = place.empty((count, tiles.shape[1], TILE * TILE + 1), np.float32)
         self._tiles[..., :-1] = tiles * gains[..., None]
         self._tiles[..., -1] = energies * gains * gains
@@ -106,12 +110,14 @@ def _layout(
 ) -> tuple[Host, list[Host]]:
     """The tiles' pixels, column by column, and where their lines fall at the least shift."""
     sides, lines = (1, TILE, TILE)[-len(shape) :], []
-    for start, stop, size, side, most, seen in zip(
-        *box, shape, sides, _MOST_LINES[len(shape)], moving_shape, strict=True
-    ):
+    for start, stop, size, side, seen in zip(*box, shape, sides, moving_shape, strict=True):
         start = min(start, size - side)
         room = max(stop - side - start, 0)
-        count = min(math.ceil(room * 2 / side) + 1, room + 1, round(most * max(1, room / seen)))
+        # They overlap by half at most, and leave gaps of over a pixel only if there are too many.
+        count = np.clip(
+            room / (side + 1) + 1, *np.multiply(_LINES[len(shape)], max(1, room / seen))
+        )
+        count = min(math.ceil(count), math.ceil(room * 2 / side) + 1, room + 1)
         lines.append(np.linspace(start, start + room, count).round().astype(int))
     corners = np.ravel_multi_index(np.ix_(*lines), shape).reshape(-1, 1)
     within = np.add.outer(np.arange(TILE), np.arange(TILE) * shape[-1]).ravel()

@@ -179,6 +179,19 @@ def test_large_frames_use_as_many_rows_as_their_noise_needs(kernel_backend):
     np.testing.assert_allclose(kernel_backend.get(result.shift), shifts, atol=0.06)
 
 
+def test_two_small_spots_in_noise():
+    spots = np.zeros((6, *CAT.shape))
+    for scene, places in zip(
+        spots, np.random.default_rng(0).integers(25, 135, (6, 2, 2)), strict=True
+    ):
+        scene[places[0] + 70, places[1] + 130] = 3000
+    references, frames = (
+        [view(ndimage.gaussian_filter(scene, 2), by, seed=seed) for scene in spots]
+        for seed, by in enumerate([(0, 0), (7.5, -12.2)])
+    )
+    assert_shift(gw.register(references, frames), [(7.5, -12.2)] * 6, 0.3)
+
+
 def test_a_limit_of_zero_holds_its_axis_still():
     assert_shift(gw.register(REFERENCE, view(CAT, (0.8, 6.3)), max_shift=(0, 10)), (0, 6.3))
     assert gw.register(REFERENCE, view(CAT, (0, 6.3)), max_shift=6).shift[1] == pytest.approx(6)

@@ -86,7 +86,7 @@ def _evaluate(
         named[name] = place.cast(given[name] if name in given else place.upload(value), np.float64)
         if name in counts and xp.any(named[name] <= 0):
             raise ValueError(f"{name} has {float(xp.min(named[name])):g}; pass counts above 0")
-    shape = broadcast_batches(**{name: named[name].shape for name in means})
+    shape = full = broadcast_batches(**{name: named[name].shape for name in means})
     if channel_axis is not None:
         if not -len(shape) <= as_integer("channel_axis", channel_axis) < len(shape):
             raise ValueError(
@@ -106,7 +106,7 @@ def _evaluate(
     with np.errstate(invalid="ignore"):
         squares = [(first - other) ** 2 for other in others]
         if channel_axis is not None:  # a product is far quicker than a sum over a short axis
-            squares = [xp.moveaxis(square, channel_axis, -1) for square in squares]
+            squares = [xp.moveaxis(xp.broadcast_to(x, full), channel_axis, -1) for x in squares]
             squares = [each @ place.full(each.shape[-1], 1, np.float64) for each in squares]
         change = formula(*squares, *(named[name] for name in counts))
     if not xp.all(xp.isfinite(change)):  # as it is whenever an argument is not

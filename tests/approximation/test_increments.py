@@ -32,6 +32,12 @@ def test_arguments_broadcast_and_bytes_do_not_wrap():
     np.testing.assert_array_equal(changes, [[4e6, 1e6], [1e6, 0]])
 
 
+@pytest.mark.parametrize("shape", [(), (1,), (3,)])
+def test_a_grey_mean_counts_in_every_channel(shape):
+    part, source = np.zeros(shape), np.ones(shape)
+    assert correction_increment(part, 1, source, 2, [2, 2, 4], 1, channel_axis=-1) == 12 - 6
+
+
 @pytest.mark.parametrize(
     ("function", "arguments", "message"),
     [

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuweyl._backend.arrays import HOST, Array
-from gpuweyl._backend.sparse import Csr, row_numbers
+from gpuweyl._backend.sparse import row_numbers
+from gpuweyl._kernels.neighbors.rows import Edges, symmetric
 from gpuweyl._kernels.partitions.pieces import Runs, gaps, label_runs
 from gpuweyl._kernels.partitions.sets import components
 from gpuweyl.cluster.graphs import from_matrix
@@ -59,12 +60,19 @@ def group_pieces(
     end_to_end = end_to_end or (END_TO_END if max_gap is None else 0)
     extents = np.hypot(*(high - low))
     slender = extents**2 >= 4 * areas
-    near = gaps(runs, of_runs, np.maximum(reaches, end_to_end * slender))
+    near = gaps(runs, of_runs, radii := np.maximum(reaches, end_to_end * slender))
     if not len(near.columns):
         return np.repeat(of_runs, lengths)
-    own, other, distances = row_numbers(HOST, near, 0, count), near.columns, near.weights
     if method == "delaunay":
-        own, other, distances = _delaunay_edges(pieces, np.union1d(own, other))
+        chosen = np.diff(near.starts) > 0
+        chosen[near.columns] = True
+        own, other, distances = _delaunay_edges(pieces, chosen)
+    else:
+        own, other = row_numbers(HOST, near, 0, count).astype(np.int32), near.columns
+        # The piece with the larger radius has surely found the pair.
+        ranks = np.argsort(np.argsort(radii, kind="stable")).astype(np.int32)
+        once = np.flatnonzero(ranks.take(own) > ranks.take(other))
+        own, other, distances = own.take(once), other.take(once), near.weights.take(once)
     limits = np.sqrt(reaches[own] * reaches[other])
     if (pairs := np.flatnonzero(slender[own] & slender[other])).size:
         ends = np.stack([own[pairs], other[pairs]])
@@ -74,7 +82,7 @@ def group_pieces(
     kept = distances <= limits
     if method == "ncut":
         weights = np.exp(-2 * np.square(distances[kept] / limits[kept]))
-        graph = from_matrix(HOST, _symmetric(own[kept], other[kept], weights, count))
+        graph = from_matrix(HOST, symmetric(HOST, count, [Edges(own[kept], other[kept], weights)]))
         objects = cut_recursively(graph, max_ncut, most_nodes=_MOST_PIECES)[0]
     else:
         objects = components(count, own[kept], other[kept])[0]
@@ -101,35 +109,26 @@ def _reaches(pieces: Pieces, areas: Array) -> Array:
         if not sought.any():
             break
         near = gaps(pieces.runs, pieces.of_runs, radius * sought)
-        counts = np.diff(near.starts)
-        order = np.lexsort((near.weights, row_numbers(HOST, near, 0, pieces.total)))
-        for rank, found in enumerate((nearest, spacings)):
-            found[counts > rank] = near.weights[order[near.starts[:-1][counts > rank] + rank]]
+        own = row_numbers(HOST, near, 0, pieces.total)
+        np.minimum.at(nearest, own, near.weights)
+        least = np.flatnonzero(near.weights == nearest[own])
+        near.weights[least[np.diff(own[least], prepend=-1) > 0]] = np.inf  # one for each piece
+        np.minimum.at(spacings, own, near.weights)
     dots = np.isfinite(spacings) & (areas <= np.square(nearest) * 1.5 + 4)
     return np.where(dots, np.clip(_SPACINGS * spacings, SOLID_REACH, _MOST_REACH), SOLID_REACH)
 
 
 def _delaunay_edges(pieces: Pieces, chosen: Array) -> tuple[Array, Array, Array]:
     """The two pieces and the length of each edge between the chosen pieces' pixels."""
-    used = np.isin(pieces.of_runs, chosen)
+    used = chosen[pieces.of_runs]
     runs = Runs(*(column[used] for column in pieces.runs))
     (rows, columns), width = runs.pixels(), runs.lasts.max() + 2
     keys = rows * width + columns
+    white = np.zeros(keys[-1] + width + 1, bool)  # its black end also serves negative indices
+    white[keys] = True
     # Only an outline can be near another piece.
-    inner = np.all([np.isin(keys + step, keys) for step in (1, -1, width, -width)], axis=0)
+    inner = np.all([white[keys + step] for step in (1, -1, width, -width)], axis=0)
     owners = np.repeat(pieces.of_runs[used], runs.lasts - runs.firsts + 1)[~inner]
     edges = delaunay_graph(np.c_[rows[~inner], columns[~inner]], weight="distance").tocoo()
-    between = owners[edges.row] != owners[edges.col]
+    between = owners[edges.row] < owners[edges.col]
     return owners[edges.row[between]], owners[edges.col[between]], edges.data[between]
-
-
-def _symmetric(own: Array, other: Array, weights: Array, count: int) -> Csr:
-    """The heaviest of the edges between each two pieces, in both directions."""
-    keys = np.concatenate(
-        [own.astype(np.int64) * count + other, other.astype(np.int64) * count + own]
-    )
-    keys, places = np.unique(keys, return_inverse=True)
-    heaviest = np.zeros(len(keys))
-    np.maximum.at(heaviest, places, np.tile(weights, 2))
-    starts = np.searchsorted(keys, np.arange(count + 1) * count)
-    return Csr(starts.astype(np.int32), (keys % count).astype(np.int32), heaviest)

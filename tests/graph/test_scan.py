@@ -35,7 +35,7 @@ def search_by(monkeypatch):
 
 
 def scanning(dtype):
-    return lambda place, points, k=1, radius=None: Scan(place, points, dtype, k)
+    return lambda place, points, k=1, **_: Scan(place, points, dtype, k)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -85,8 +85,9 @@ def test_a_scan_on_cuda(cuda, monkeypatch):
 
 
 def test_the_tree_is_kept_where_it_prunes_or_the_bounds_do_not():
-    cloud = np.random.default_rng(1).normal(size=(4000, 24))
+    cloud = np.random.default_rng(1).normal(size=(4000, 48))
     for points in cloud, cloud + 1e5 * (np.arange(4000) % 2)[:, None]:
         assert isinstance(searcher(HOST, points, 10), Scan)
-    for points in cloud[:, :2] @ cloud[:2], cloud[np.arange(4000) % 3], cloud[:, :3]:
+    blobs = cloud + 5 * cloud[np.arange(4000) % 11]
+    for points in cloud[:, :2] @ cloud[:2], cloud[np.arange(4000) % 3], cloud[:, :3], blobs:
         assert isinstance(searcher(HOST, points, 10), Tree)

@@ -14,7 +14,8 @@ from gpuweyl._kernels.neighbors.tree import Tree, unit_of
 _PIECE = 1024  # points that are worth waking a thread for
 _FEWEST_TABLED = 8  # dimensions
 _MOST_TABLED = 8192  # points, whose table of distances then takes up to 800 MB
-_FAR_NEIGHBOR = 32  # whose distance stands for how far a spanning tree's searches go
+# A spanning tree's walks cost as much as those for 10 neighbours in 20 dimensions, and more beyond.
+_LIKE_NEIGHBORS, _LIKE_DIMENSIONS = 10, 20
 
 
 def plane_delaunay(points: Array) -> Array:
@@ -63,11 +64,8 @@ def _tabled_regions(tree: Tree, ball: bool) -> Array:
 
 def spanning_tree(points: Array) -> Array:
     """Each of Borůvka's rounds joins every part to its nearest."""
-    search, count, edges = (
-        searcher(HOST, points, min(_FAR_NEIGHBOR, len(points) - 1)),
-        len(points),
-        [],
-    )
+    count, effort, edges = len(points), points.shape[1] / _LIKE_DIMENSIONS, []
+    search = searcher(HOST, points, min(_LIKE_NEIGHBORS, count - 1), effort=effort)
     parts, floors = np.arange(count, dtype=np.int32), np.zeros(count)
     while count > 1:
         if isinstance(search, Scan):

@@ -24,9 +24,9 @@ Result = TypeVar("Result")
 _FEWEST_DIMENSIONS = 6
 _TRIFLE = 1 << 20  # differences that a tree's lanes take before a scan is set up
 _SAMPLE = 32  # points whose bounds decide between tree and scan
-_TREE_REACH = 2.0  # a tree measures most points within this many times the distance sought
-# A scan's cost for a pair is 1, and this much for each dimension. A tree's is 1 for each, or 7
-# within a radius, where its walk has no lanes and a scan takes only half of the pairs.
+_TREE_REACH = 2.5  # a tree measures most points within this many times the distance sought
+# For a pair and each byte of its floats, a scan costs 1 and this much for each dimension. A tree
+# costs 1 for each, or 7 within a radius, where it has no lanes and a scan takes half of the pairs.
 _SCAN_COST, _RADIUS_COST = 1 / 40, 7
 _MEASURED_SHARE = 1 / 32  # of all pairs; beyond it the bounds are too blunt to pay
 _GROUPS = 127  # a prime, so that periodic rows spread over them
@@ -35,13 +35,18 @@ _CACHED_BOUNDS, _BOUND_BYTES = 1 << 19, 32
 _FEWEST_ROWS, _MOST_ROWS = 256, 2**15  # for a quick product, and for int16
 
 
-def searcher(place: Place, points: Array, k: int = 1, radius: float | None = None) -> Tree | Scan:
-    """The quicker for finding the `k` nearest of each point, or all within a `radius`."""
+def searcher(
+    place: Place, points: Array, k: int = 1, radius: float | None = None, effort: float = 1
+) -> Tree | Scan:
+    """The quicker for finding the `k` nearest of each point, or all within a `radius`.
+
+    `effort` multiplies the tree's cost, for walks that go further.
+    """
     count, dimensions = points.shape
     if dimensions >= _FEWEST_DIMENSIONS and (radius is not None or count**2 * dimensions > _TRIFLE):
         # A GPU may be set to multiply float32 with fewer bits.
         for dtype in (np.float32, np.float64)[place.target == "cuda" :]:
-            if (pays := (scan := Scan(place, points, dtype, k)).pays(radius)) is not None:
+            if (pays := (scan := Scan(place, points, dtype, k)).pays(radius, effort)) is not None:
                 return scan if pays else Tree(place, points)
     return Tree(place, points)
 
@@ -71,10 +76,13 @@ class Scan:
         right[self.count :, 1] = _FAR
         self._left, self._right, self._dtype = left[: self.count, :], right, dtype
 
-    def pays(self, radius: float | None) -> bool | None:
+    def pays(self, radius: float | None, effort: float) -> bool | None:
         """Whether a tree would be slower, or None if rounding or ties blunt the bounds."""
         xp, rows = self.place.xp, slice(0, self.count, self.count // _SAMPLE + 1)
-        bounds, cost = self._bounds(rows), self._dimensions
+        bounds, cost = (
+            self._bounds(rows),
+            effort * self._dimensions / np.dtype(self._dtype).itemsize,
+        )
         if radius is None:
             limits = self._ceilings(bounds, rows, self._k)
         else:

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import warnings
-from functools import partial
 
 import numpy as np
 import scipy.sparse
@@ -68,16 +67,8 @@ def run(bench):
     for work, ours, theirs in values:
         bench.row(work, f"{ours:.3g}", f"{theirs:.3g}")
     print()
-    (_scaling if bench.device == "cpu" else _on_device)(bench, count)
-
-
-def _on_device(bench, count):
-    bench.row("On the GPU", "`knn_graph`, s", "8 clusters, s")
-    bench.row(*["---"] * 3)
-    for size in count, 10 * count:
-        build = partial(gw.graph.knn_graph, bench.put(drawings.blobs(size)))
-        (cut := partial(gw.cluster.normalized_cut, build(), n_clusters=8))()
-        bench.row(f"{size:,} points, blobs", *(f"{bench.seconds(f):.2f}" for f in (build, cut)))
+    if bench.device == "cpu":
+        _scaling(bench, count)
 
 
 def _spectral(affinity):

@@ -31,7 +31,7 @@ def run(bench):
         "Work", "Time, s", "Processor time, s", "Frames/s", "Peak memory, MB", "Worst error, px"
     )
     bench.row(*["---"] * 6)
-    count = 300 if bench.quick else 1000
+    count = 300 if bench.quick else 10_000
     with tempfile.TemporaryDirectory() as folder:
         source, output, table = (Path(folder, name) for name in ("in.tif", "out.tif", "shifts.csv"))
         for frames in 70, count:  # the first run fills the compiler's cache

@@ -52,8 +52,11 @@ def run(bench):
     compare("Mask, 32²", "uint8, no options", 32, mask=np.hypot(*np.indices((32, 32)) - 15.5) < 16)
     compare('`kind="box"`, 32² in 128²', "uint8, no options", 32, image[:128, :128], 3, kind="box")
 
+
+def cell_rate(bench):
+    scene = photograph("camera")
     # One picture would leave a GPU mostly idle.
-    frames = bench.put(np.stack([image] * (64 if bench.device == "cuda" else 1)))
+    frames = bench.put(np.stack([scene] * (64 if bench.device == "cuda" else 1)))
     call = partial(gw.discrepancy_map, frames, bench.put(scene[100:164, 200:264]), normalize="none")
     seconds = np.median([bench.seconds(call) for _ in range(7)])
     rate = frames.shape[0] * 449**2 * 64**2 / seconds / 1e9

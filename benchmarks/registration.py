@@ -24,7 +24,7 @@ def run(bench):
     print()
     _matrix_errors(bench)
     print()
-    _speed(bench)
+    _pairs(bench)
     if bench.data:
         print()
         _real_data(bench)
@@ -117,10 +117,15 @@ def _matrix_errors(bench):
         bench.row(f"{model}, σ = {sigma}", *(f"{e:.4f}" for e in np.median(errors, axis=0)))
 
 
-def _speed(bench):
+def batch(bench):
     bench.header()
     count = 4 if bench.quick else 128 if bench.device == "cpu" else 512
     seconds = bench.compare(f"{count} frames of 512²", *_drifting(bench, count))
+    print(f"\nThe batch ran at {count / seconds:,.0f} frames/s.")
+
+
+def _pairs(bench):
+    bench.header()
     bench.compare("One frame of 512²", *_drifting(bench, 1))
     for model, (name, peer) in itertools.product(["rigid", "affine"], _matrix_peers().items()):
 
@@ -136,7 +141,6 @@ def _speed(bench):
             for reference, moving, truth in _warped_pairs(model, 2)
         )
         bench.compare(f'One pair of 512², `"{model}"`', name, trials, repeats=3)
-    print(f"\nThe batch ran at {count / seconds:,.0f} frames/s.")
 
 
 def _drifting(bench, count):

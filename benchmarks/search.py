@@ -27,7 +27,6 @@ def run(bench):
                 bench, shape, LIGHT_NOISE, lambda x, d=dtype, g=gain: x.astype(d) * d(g)
             )
             bench.compare(f"{dtype.__name__}, {label}", "OpenCV", trials)
-    _batch(bench)
 
 
 def exactness(image, template, truth, **options):
@@ -85,7 +84,7 @@ def _many(bench, shape):
         )
 
 
-def _batch(bench):
+def batch(bench):
     """A video's worth of frames: against FFTs on a GPU, and against one thread on a CPU."""
     rng, scene = np.random.default_rng(3), photograph("astronaut")
     count = 4 if bench.quick else 256

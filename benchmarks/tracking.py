@@ -27,7 +27,7 @@ def run(bench):
         ("accurate", 200, 48, True),
     ):
         pictures = [np.dstack([s, s, s // 2]) if colour else s for s in scenes(LARGE)[::2]]
-        times = np.array([_seconds(bench, Swaying(p, count, side), preset) for p in pictures])
+        times = np.array([frame_seconds(bench, Swaying(p, count, side), preset) for p in pictures])
         ours, theirs = times.mean(axis=0)
         compared = ["–"] * 3
         if theirs:
@@ -40,7 +40,7 @@ def run(bench):
         _overlaps(bench)
 
 
-def _seconds(bench, clip, preset):
+def frame_seconds(bench, clip, preset):
     """Of a frame, for gpuweyl and for the peer, which gets 0 if it is absent or far too slow."""
     trial, length = clip.updates(bench, preset, copy=False)
     trial.check(trial.ours(), None)

@@ -68,7 +68,7 @@ def run(bench):
     speed = "Frames/s after start-up"
     bench.row("Work", "Time, s", "Processor time, s", speed, "Peak memory, MB", "Within 3 px")
     bench.row(*["---"] * 6)
-    turns = 1 if bench.quick else 4
+    turns = 1 if bench.quick else 10
     with tempfile.TemporaryDirectory() as folder:
         loop, video, table, output, overlay = (
             Path(folder, name) for name in ("loop.mp4", "in.mp4", "in.csv", "out.csv", "out.mp4")

@@ -5,13 +5,17 @@ Each module here has `jobs(bench)`, which yields a `Job` for each row. One modul
 """
 
 import importlib
-import pkgutil
 
 from benchmarks.survey._table import header, print_rows
 
+ALGORITHMS = (
+    *("search", "registration", "tracking", "inspection", "graphs", "clusters"),
+    *("approximation", "texture", "inverse", "oct", "tnorms"),
+)
+ON_THE_HOST = "files", "plots", "commands"  # a GPU changes next to nothing in these
 
-def run(bench, only=None):
+
+def run(bench, *names):
     header(bench)
-    for module in pkgutil.iter_modules(__path__):
-        if not module.name.startswith("_") and only in (None, module.name):
-            print_rows(bench, importlib.import_module(f"{__name__}.{module.name}").jobs(bench))
+    for name in names or ALGORITHMS + ON_THE_HOST * (bench.device == "cpu"):
+        print_rows(bench, importlib.import_module(f"{__name__}.{name}").jobs(bench))

@@ -16,11 +16,10 @@ COUNTS = {"100": 100, "10,000": 10_000, "100,000": 100_000}
 
 
 def jobs(bench):
-    if bench.device == "cpu":  # drawing is the same for any device
-        yield Job("`plot.match`", "`imshow`", SHAPES, _match)
-        yield Job("`plot.objects`", "`imshow`", SHAPES, _objects)
-        yield Job("`plot.clusters`", "`scatter`", COUNTS, _clusters)
-        yield Job("`plot.graph`", "`LineCollection`", COUNTS, _graph)
+    yield Job("`plot.match`", "`imshow`", SHAPES, _match)
+    yield Job("`plot.objects`", "`imshow`", SHAPES, _objects)
+    yield Job("`plot.clusters`", "`scatter`", COUNTS, _clusters)
+    yield Job("`plot.graph`", "`LineCollection`", COUNTS, _graph)
 
 
 def _match(shape):

@@ -16,7 +16,9 @@ def view(x=0, y=0, zoom=1.0, scene=SCENE):
     centre = np.array([SHAPE[0] - 1, SHAPE[1] - 1, 0]) / 2
     steps = np.array([1 / zoom, 1 / zoom, 1])
     offset = centre + np.array([20, 110, 0]) - steps * (centre + np.array([y, x, 0]))
-    return ndimage.affine_transform(scene, steps, offset, (*SHAPE, 3), order=1, mode="reflect")
+    return ndimage.affine_transform(
+        scene, np.diag(steps), offset, (*SHAPE, 3), order=1, mode="reflect"
+    )
 
 
 def with_sprite(x, y, sprite=SPRITE):

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuweyl._backend import memory
 from gpuweyl._backend.arrays import Array, Place, Shape, adopt, numpy_dtype
+from gpuweyl._backend.checks import require_given
 from gpuweyl._kernels.discrepancy.job import Form, Job
 from gpuweyl.discrepancy import pixels
 from gpuweyl.discrepancy.options import Cells, Options, Pairing, checked_options, pair_up
@@ -132,9 +133,7 @@ def pose_problem(
     probe_step: int = 1,
     must_fit: bool = True,
 ) -> Problem:
-    if image is None or template is None:
-        name = "image" if image is None else "template"
-        raise TypeError(f"{name} is None; pass an array (did reading its file fail?)")
+    require_given(image=image, template=template)
     place, (image, template, mask) = adopt(image=image, template=template, mask=mask)
     options = checked_options(
         (image.shape, numpy_dtype(image)),

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuweyl._backend import cuda
 from gpuweyl._backend.arrays import Array, Place, adopt, scattered, to_host
-from gpuweyl._backend.checks import as_count, as_positive, require_choice
+from gpuweyl._backend.checks import as_count, as_positive, require_choice, require_given
 from gpuweyl._kernels.comparison.pixels import MOST_JITTER
 from gpuweyl.inspection import blots, methods
 from gpuweyl.inspection.alignment import Alignment
@@ -117,8 +117,7 @@ class Inspector:
             return self._result(found, warp, threshold, coverage, problem)
 
     def _read(self, name: str, given: Any) -> Picture:
-        if given is None:
-            raise TypeError(f"{name} is None; pass an array (did reading its file fail?)")
+        require_given(**{name: given})
         array = adopt(**{"the master": self._sample, name: given})[1][1]
         picture = as_picture(self._place, name, array)
         if self._alignment is None and picture.shape != self._shape:
@@ -190,12 +189,12 @@ def find_defects(master: Any, test: Any, **options: Any) -> Defects:
 
 def _named(masters: Any) -> dict[str, Any]:
     """The pictures, by their names in messages."""
-    if masters is None:
-        raise TypeError("master is None; pass an array (did reading its file fail?)")
+    require_given(master=masters)
     if not hasattr(masters, "shape") and not isinstance(masters, str):
         masters = list(masters)
         if not masters:
             raise ValueError("masters is empty; pass at least one picture of a good part")
+        require_given(**{"masters[0]": masters[0]})
     shape = masters.shape if hasattr(masters, "shape") else (len(masters), *np.shape(masters[0]))
     if len(shape) < 3 or (len(shape) == 3 and shape[2] <= 4):
         return {"master": masters}

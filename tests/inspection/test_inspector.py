@@ -436,6 +436,7 @@ def test_cuda_agrees_with_the_cpu(cuda, rng):
         (CAMERA, CAMERA[None], {}, r"test has shape \(1, 240, 240\)"),
         (CAMERA, marked(CAMERA / 1, np.nan, (3, 4, 1, 1)), {}, r"test has nan at \(4, 3\)"),
         (CAMERA, None, {}, "test is None"),
+        ([None, CAMERA], CAMERA, {}, r"masters\[0\] is None"),
         ([], CAMERA, {}, "masters is empty"),
         ([CAMERA, SCENES["gravel"]], CAMERA, {}, r"masters\[1\] does not match"),
         (CAMERA, CAMERA[1:], {"align": False}, "not aligned"),

@@ -176,7 +176,6 @@ class Alignment:
                     break
         explained = float(xp.sum(refinement.squared_correlation(*measured) * blocks.own.energy))
         share = explained / (float(xp.sum(blocks.own.energy * sums.inside)) + 1e-30)
-        settled = settled or (self._across is not None and share > _SAME)
         ok = settled and share > _LIKE and bool(verdicts.correlates(*measured)[0])
         return matrices, _Fit(
             ok, ok and share > _SAME, explained, float(verdicts.distance(*measured)[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from gpuweyl._backend.arrays import Array, Place, Shape, to_host
 from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl.inspection.features import Features, is_compact
+from gpuweyl.inspection.gratings import Grating, may_repeat, turned
 from gpuweyl.inspection.pictures import halved, halvings, whole_blocks
 from gpuweyl.inspection.warps import Warp
 from gpuweyl.registration import fields, pyramids, refinement, verdicts
@@ -27,7 +29,7 @@ _LAST_LEVEL = 1  # the field does the rest
 _ITERATIONS = 10
 _TRUST = 0.03  # the field must not follow one edge that has moved
 _LIKE, _SAME = 0.6, 0.9  # shares of the master's energy that an alignment explains
-_CLEARLY_MORE = 1.02
+_CLEARLY_MORE, _HARDLY_MORE = 1.02, 1.002
 _EMPTY = 0.02  # of a picture's variance, within its blocks
 _ONE_WAY = 0.03  # of the slopes' energy, along straight edges
 _TRIES = 12  # shifts across them, each way
@@ -38,15 +40,21 @@ def _bendable(place: Place, matrices: Array) -> Transforms:
     return Transforms(matrices, place.full((matrices.shape[0], 1, 1, 2), 0, np.float64), False)
 
 
-def _across_edges(place: Place, grey: Array, used: Array | None) -> Array | None:
-    """The direction across the edges if they are all straight and parallel."""
+def _slopes(grey: Array) -> Array:
+    """Down the rows, with Scharr's weights. Plain differences misjudge a thin line's direction."""
+    down = grey[2:] - grey[:-2]
+    return 3 * (down[:, :-2] + down[:, 2:]) + 10 * down[:, 1:-1]
+
+
+def _across_edges(place: Place, grey: Array, used: Array | None) -> tuple[Array, bool]:
+    """The direction across most edges, and whether all are straight and parallel."""
     times = halvings(grey.shape[1:], 10_000, 16)
     small = to_host(pyramids.smoothed(halved(place, grey, times)))[0]
-    slopes = np.stack(np.gradient(small))[:, 1:-1, 1:-1]
+    slopes = np.stack([_slopes(small), _slopes(small.T).T])
     if used is not None:
         slopes *= whole_blocks(used.shape, used, 2**times)[2:-2, 2:-2]
     energies, directions = np.linalg.eigh(np.tensordot(slopes, slopes, ((1, 2), (1, 2))))
-    return directions[:, 1] if energies[0] < _ONE_WAY * energies[1] else None
+    return directions[:, 1], bool(energies[0] < _ONE_WAY * energies[1])
 
 
 def _best_shift(master: Array, test: Array, used: Array) -> Array:
@@ -62,6 +70,7 @@ class _Fit(NamedTuple):
     ok: bool
     clear: bool  # so good that no search could better it
     explained: float  # of the master's energy
+    share: float  # the same, of what is in view
     distance: float
 
 
@@ -87,7 +96,9 @@ class Alignment:
         if used is not None:
             shares = self._shrunken(place.upload(used[None], np.uint8))
             self._masks = [to_host(share[0, ...] == 1) for share in shares]
-        self._across = _across_edges(place, self._greys[1], self._masks[1])
+        across, parallel = _across_edges(place, self._greys[1], self._masks[1])
+        self._across = across if parallel else None
+        self._may_repeat = parallel or may_repeat(self._greys[1][0, ...])
         self._model = model if self._across is None else "rigid"
         self._prepared: tuple[Shape, References, References] | None = None
 
@@ -96,12 +107,14 @@ class Alignment:
         fine, coarse = self._shrunken(planes)
         bent, searched = self._references(moving_shape)
         frames = pyramids.build_frames(place, coarse, searched.steps)
-        in_place = self._in_place(moving_shape)
-        matrix, fit = self._settle(searched, frames, in_place)
-        if not fit.clear and (start := self._search(searched, frames, in_place)) is not None:
+        matrix, fit = self._settle(searched, frames, self._in_place(moving_shape))
+        doubtful = not fit.clear or self._may_repeat
+        if not fit.clear and (start := self._search(searched, frames)) is not None:
             other, its = self._settle(searched, frames, *start)
             if not fit.ok or its.explained > _CLEARLY_MORE * fit.explained:
                 matrix, fit = other, its._replace(ok=its.ok or start[1] is not None)
+        if doubtful and self._grating.waves:
+            matrix, fit = self._by_waves(searched, frames, matrix, fit)
         if not fit.ok:
             # A plain master may be too faint to align by. What has moved or gone is then a defect.
             stays = self._is_plain and moving_shape == self._shape
@@ -111,8 +124,24 @@ class Alignment:
         field = self._bend(bent, fine, frames.scalings, matrix)
         return Warp(matrix, field, self._shape, moving_shape, fit.distance)
 
+    @functools.cached_property
+    def _grating(self) -> Grating:
+        return Grating(to_host(self._greys[1])[0], self._masks[1])
+
+    def _by_waves(
+        self, references: References, frames: pyramids.Frames, matrix: Array, fit: _Fit
+    ) -> tuple[Array, _Fit]:
+        """The better of that alignment and the grating's own, both refined without shrinking."""
+        placed = self._grating.placed_in(to_host(frames.levels[0])[0])
+        other, its = self._settle(references, frames, self._place.upload(placed[None]), 0)
+        if its.ok and fit.ok:
+            matrix, fit = self._settle(references, frames, matrix, 0)
+            if fit.ok and fit.share > _HARDLY_MORE * its.share:
+                return matrix, fit
+        return (other, its) if its.ok else (matrix, fit)
+
     def _search(
-        self, references: References, frames: pyramids.Frames, in_place: Array
+        self, references: References, frames: pyramids.Frames
     ) -> tuple[Array, int | None] | None:
         """Where the part seems to be and, if that is beyond chance, the level to refine it from."""
         place, top = self._place, len(references.steps)
@@ -125,11 +154,18 @@ class Alignment:
             found = aligner.align(np.zeros(1, np.intp))
             return (found.matrices, _LAST_LEVEL) if bool(found.ok[0]) else None
         # Straight edges match wherever they slide along, so only shifts across them are tried.
+        # The refinement holds their turn, which their direction tells.
+        across, _ = _across_edges(place, frames.levels[0], None)
+        turn = np.sqrt((complex(*across) / complex(*self._across)) ** 2)  # either way is across
+        centres = (
+            (np.array(grey.shape[1:]) - 1) / 2 for grey in (self._greys[1], frames.levels[0])
+        )
+        start = turned(turn if abs(np.angle(turn, deg=True)) < _MAX_ANGLE else 1, *centres)
         steps = np.linspace(-1, 1, 2 * _TRIES + 1)
         shifts = np.zeros((len(steps), 3, 3))
         shifts[:, :2, 2] = np.outer(steps, self._across) * min(references.shape) / 6
         blocks, choices = self._blocks(references, top), place.full((len(steps), 2), 0, np.int64)
-        tried = in_place + place.upload(shifts)
+        tried = place.upload(start + shifts)
         sums = blocks.measure(
             frames.levels[top], frames.scalings, _bendable(place, tried), choices, 2
         )
@@ -162,9 +198,8 @@ class Alignment:
         """Refine from the smallest level on, or from `start`."""
         place, xp, top = self._place, self._place.xp, len(references.steps)
         choices = place.upload([(0, 0)], np.int64)
-        for level in range(
-            top if start is None else min(start, top), min(_LAST_LEVEL, top) - 1, -1
-        ):
+        first = top if start is None else min(start, top)
+        for level in range(first, min(_LAST_LEVEL, first) - 1, -1):
             blocks, memory = self._blocks(references, level), None
             for _ in range(_MOST_STEPS):
                 sums = blocks.measure(
@@ -178,7 +213,7 @@ class Alignment:
         share = explained / (float(xp.sum(blocks.own.energy * sums.inside)) + 1e-30)
         ok = settled and share > _LIKE and bool(verdicts.correlates(*measured)[0])
         return matrices, _Fit(
-            ok, ok and share > _SAME, explained, float(verdicts.distance(*measured)[0])
+            ok, ok and share > _SAME, explained, share, float(verdicts.distance(*measured)[0])
         )
 
     def _bend(self, references: References, grey: Array, scalings: Array, matrix: Array) -> Array:

@@ -15,6 +15,7 @@ from gpuweyl.inspection.features import Features
 from gpuweyl.inspection.lighting import LightingFit
 from gpuweyl.inspection.pictures import (
     COARSE,
+    LEAST_SIDE,
     Picture,
     brightness,
     colour_detail,
@@ -40,6 +41,7 @@ _BLACK = 3  # steps of 8 bits above the darkest pixel
 _MOST_CLIPPED = 0.55  # of the part
 _MOST_CHANGE = 0.45  # of a plain master's brightness
 _LEAST_GAIN = 4.0  # steps of 8 bits for the master's whole range
+_EVEN = 0.06  # of the contrast within blocks, between them
 _MOST_CAST = 1.6  # the greatest gain of a colour over the least
 
 
@@ -78,7 +80,11 @@ class Master:
         self._sheets: dict[int, Sheet] = {}
         self._coarse, self._small = self._shrunken(planes)
         extents = tuple(np.multiply(self._lit.shape, 2**self._times) / self.shape)
-        self._fit = LightingFit(self._small, self._peaks, extents, self.features.is_plain)
+        # A fine grating looks plain to the fit, which sees only the means of blocks.
+        patch = to_host(cropped(planes, (LEAST_SIDE, LEAST_SIDE)))
+        between, within = (values.std(axis=(1, 2)).max() for values in (self._small, patch))
+        self._is_even = self.features.is_plain or bool(between < _EVEN * within)
+        self._fit = LightingFit(self._small, self._peaks, extents, self._is_even)
 
     def _shrunken(self, planes: Array) -> tuple[Array, Array]:
         """For the second look, and on the host for the light."""
@@ -117,7 +123,7 @@ class Master:
             if self.features.has_tones and np.mean(lost.all(axis=0), where=usable) > _MOST_CLIPPED:
                 raise Unchecked(f"it is {name}")
         hidden = (own_white.astype(np.float32) - white) * self.features.has_tones
-        gain = self._plain_gain(test, small, usable) if self.features.is_plain else 0
+        gain = self._plain_gain(test, small, usable) if self._is_even else 0
         top = test.white if self.features.has_tones else np.inf
         lighting = self._fit.fit(small, usable, hidden, gain, top)
         if len(small) > 1:
@@ -179,7 +185,8 @@ class Master:
                 clipped = halved(place, place.cast(clipped, np.uint8), times) > 0
             region, jitter = Region(self.shape, self._used, 2**times), -(-self._jitter // 2**times)
             has_edges = self.features.landmark is None
+            may_be_fine = not times and not self.features.is_plain
             self._sheets[times] = Sheet(
-                place, smooth, spread, clipped, self._white, region, jitter, has_edges
+                place, smooth, spread, clipped, self._white, region, jitter, has_edges, may_be_fine
             )
         return self._sheets[times]

@@ -22,7 +22,8 @@ from gpuweyl.registration.pyramids import smoothed, with_margin
 
 LEAST_SIDE, MOST_PIXELS = 16, 2**29
 COARSE = 2  # halvings for the second look, at faint and wide defects
-_TOPS = 255, 1023, 4095, 16383, 65535, 1  # of cameras' and files' ranges
+_DEPTHS = 8, 10, 12, 14, 16  # cameras' bits, which may be stored as the highest of more
+_TOPS = 1, *(2**bits - 2 ** (bits - own) for bits in _DEPTHS for own in _DEPTHS if own <= bits)
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _USUAL = 2.5  # times the median spread is noise, which the threshold allows for anyway
 _MARGIN = 2.0  # a few parts do not show the whole range of good ones

@@ -63,6 +63,7 @@ class Sheet:
         region: Region,
         jitter: int,
         has_edges: bool,
+        may_be_fine: bool,
     ) -> None:
         """`smooth` and `spread` are as in `Planes`. `clipped` marks the pixels at `white`."""
         self._place, self._region, self._jitter = place, region, jitter
@@ -77,6 +78,7 @@ class Sheet:
         )
         self.read = functools.partial(values_around, place, self._smooth)
         self._samples = Samples(self.read, region, white, has_edges)
+        self._is_fine = may_be_fine and self._samples.is_fine
 
     def compare(
         self, test: Array, view: View, threshold: float | None
@@ -121,6 +123,8 @@ class Sheet:
         threshold, for_lines, share, _, _, hue = (column[:, None] for column in allowed)
         depths, gain = self._region.depths(points, view.warp), view.lighting.gain
         _, residuals, extents, slacks, leeways = comparison.probe(levels, points)
+        if self._is_fine:  # in a fine mesh some shift fits anything, even a blank
+            leeways = np.minimum(leeways, _UNEVEN * (gain + extents))
         sizes = abs(residuals)
         if hue.min() < 1:
             sizes = np.minimum(sizes, abs(hue * residuals + (1 - hue) * (LUMA @ residuals)))

@@ -28,6 +28,7 @@ _MOST_RINGING = 0.3
 _LEAST_BEND = 0.002  # of the master's range
 _BEYOND_HUE_TAIL, _LEAST_HUE = 4.0, 1 / 3
 AT_WHITE = 0.97  # of white; noise and JPEG lower a clipped pixel so far
+_FINE = 0.4  # the correlation of pixels with those around them in the cross
 _CROSS = np.array([[0, 0, 0, -2, 2], [0, -2, 2, 0, 0]])
 
 
@@ -62,6 +63,8 @@ class Samples:
         values = read(points, _CROSS)
         contrasts, shades = np.ptp(values, axis=1), values[:, 0]
         steepness = contrasts.max(axis=0)
+        own = shades - shades.mean(axis=1, keepdims=True)
+        self.is_fine = np.vdot(own, values[:, 1:].mean(axis=1)) < _FINE * np.vdot(own, own)
 
         # Clipped areas are flat and free of noise, so every tone has its own flatter half.
         tones = shades.sum(axis=0).argsort()[: len(steepness) // _TONES * _TONES]

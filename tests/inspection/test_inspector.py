@@ -374,6 +374,44 @@ def test_a_master_of_one_straight_edge(shade, shift, sigma, rng):
     assert not inspector.check(noisy(part.T[::-1], rng, sigma)).passed
 
 
+@pytest.mark.parametrize(
+    "shade",
+    [
+        *(lambda y, x, n=n: np.sin(2 * np.pi * x / n + 0.4) for n in (4, 5, 8, 30)),
+        lambda y, x: np.sin(x + y),
+        lambda y, x: (np.sin(np.pi * x / 2) + np.sin(np.pi * y / 2)) / 2,
+        lambda y, x: (5 - 2 * abs(y + 20)).clip(0, 2) - 1,
+    ],
+    ids=["period 4", "period 5", "period 8", "period 30", "slanted", "mesh", "one line"],
+)
+@pytest.mark.parametrize(("shift", "degrees"), [(0, 0), (1.3 + 2.1j, 0.3), (-7 + 3j, -2.5)])
+def test_gratings_and_lines_are_placed(shade, shift, degrees, rng):
+    y, x = np.ogrid[-120:120, -150:150]
+    master, part = (
+        130 + 70 * shade(at.real, at.imag)
+        for at in (y + 1j * x, (y + 1j * x) * np.exp(1j * np.radians(degrees)) + shift)
+    )
+    inspector = gw.Inspector(noisy(master, rng, 2))
+    assert inspector.check(noisy(0.9 * part, rng, 2)).passed
+    found = inspector.check(noisy(marked(0.9 * part, 255, (60, 40, 7, 7)), rng, 2))
+    assert_allclose(found.boxes, [(60, 40, 7, 7)], atol=2)
+    assert not inspector.check(noisy(marked(part, 130, (60, 80, 30, 30)), rng, 2)).passed
+
+
+@pytest.mark.parametrize("shift", [3, 13, 21])
+def test_a_mark_on_a_grating_tells_its_periods_apart(shift, rng):
+    grating = np.tile(130 + 60 * np.sin(np.arange(340) * np.pi / 5), (240, 1))
+    scene = marked(grating, 20, (150, 100, 14, 14))
+    master, part = (noisy(scene[:, left : left + 300], rng, 2) for left in (0, shift))
+    assert gw.find_defects(master, part).passed
+
+
+@pytest.mark.parametrize("step", [16, 256, 257])
+def test_clipping_shows_in_eight_bits_stored_as_more(step, rng):
+    pair = (noisy(CAMERA * gain, rng, 1).astype(np.uint16) * step for gain in (1, 1.4))
+    assert gw.find_defects(*pair).passed
+
+
 def test_a_drawn_chequerboard_whose_edges_run_between_the_blocks():
     master = as_bytes(np.kron(np.indices((8, 8)).sum(axis=0) % 2, np.full((32, 32), 120)) + 60)
     assert gw.find_defects(master, master).passed

@@ -40,6 +40,14 @@ def _bendable(place: Place, matrices: Array) -> Transforms:
     return Transforms(matrices, place.full((matrices.shape[0], 1, 1, 2), 0, np.float64), False)
 
 
+def _telling_channels(planes: Array) -> slice:
+    """All of them, unless they cancel in their sum, as red on green does."""
+    step = min(planes.shape[1:]) // 32 | 1
+    sample = to_host(planes[:, ::step, ::step]).astype(np.float32)
+    best = int((contrasts := sample.std(axis=(1, 2))).argmax())
+    return slice(best, best + 1) if sample.sum(axis=0).std() < contrasts[best] else slice(None)
+
+
 def _slopes(grey: Array) -> Array:
     """Down the rows, with Scharr's weights. Plain differences misjudge a thin line's direction."""
     down = grey[2:] - grey[:-2]
@@ -91,6 +99,7 @@ class Alignment:
         self._coarse = halvings(self._shape, _SEARCHED, 100)
         self._fine = min(max(halvings(self._shape, _BENT, 100), 1), self._coarse)
         self._grid = tuple(min(max(round(size / _BLOCK), 1), _MOST_BLOCKS) for size in self._shape)
+        self._channels = _telling_channels(planes)
         self._greys = self._shrunken(planes)
         self._masks: list[Array] = [None, None]
         if used is not None:
@@ -230,6 +239,7 @@ class Alignment:
 
     def _shrunken(self, planes: Array) -> tuple[Array, Array]:
         place = self._place
+        planes = planes[self._channels, ...] if planes.shape[0] > 1 else planes
         fine = pyramids.to_grey(
             place, place.cast(halved(place, planes, self._fine), np.float32)[None, ...]
         )

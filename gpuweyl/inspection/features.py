@@ -30,7 +30,8 @@ def features_of(place: Place, picture: Picture, used: Array | None) -> Features:
     whole, small = whole_blocks(picture.shape, used, 2**COARSE), to_host(coarse)
     shown = small[:, whole] if used is not None and whole.any() else small
     level = abs(picture.zero / picture.unit + float(shown.mean()))
-    rows = to_host(picture.planes[:, :: max(picture.shape[0] // 128, 1), :]).astype(np.float32)
+    step = max(picture.shape[0] // 128, 1)
+    rows = to_host(picture.planes[:, ::step, :]).astype(np.float32)
     noise = float(abs(np.diff(rows)).mean())
     detail = (_bends(small) > 6 * noise + 2) & whole | (noise > _MOST_NOISE * level + 2)
     landmark = _around_features(detail, small, picture.shape, 2**COARSE)
@@ -41,6 +42,9 @@ def features_of(place: Place, picture: Picture, used: Array | None) -> Features:
     span = max(float(np.ptp(shown)), 0.25 * float(shown.max()), _LEAST_SPAN)
     if is_plain:
         span = max(span, 0.25 * level, 20 * noise)
+    else:  # shrinking flattens a fine pattern
+        sample = rows[:, ::5] if used is None else rows[:, ::5][:, used[:: 5 * step]]
+        span = max(span, 2 * float(sample.std())) if sample.size else span
     tones = abs(rows[..., ::3] - (picture.low + picture.high) / 2) < 0.4 * (
         picture.high - picture.low
     )

@@ -47,7 +47,7 @@ class _Spectrum:
             exact.append(np.fft.fftfreq(size)[at] + step / size)
             waves.append(np.exp(-2j * np.pi * exact[-1] * (np.arange(size) - (size - 1) / 2)))
         phase = np.angle(waves[0] @ self._values @ waves[1]) / (2 * np.pi)
-        return complex(*exact), phase, energies[y, x]
+        return complex(*exact), phase, float(energies[y, x])
 
     def shift_of_marks(self, other: _Spectrum) -> Array:
         """They tell one period from the next, once the waves are cut down. Without any it is 0."""

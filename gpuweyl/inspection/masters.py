@@ -12,6 +12,7 @@ from gpuweyl._backend.arrays import HOST, Array, Place, to_host
 from gpuweyl._kernels.comparison.launch import OVERHANG
 from gpuweyl._kernels.comparison.pixels import PAD
 from gpuweyl.inspection.features import Features
+from gpuweyl.inspection.gratings import may_repeat
 from gpuweyl.inspection.lighting import LightingFit
 from gpuweyl.inspection.pictures import (
     COARSE,
@@ -41,7 +42,7 @@ _BLACK = 3  # steps of 8 bits above the darkest pixel
 _MOST_CLIPPED = 0.55  # of the part
 _MOST_CHANGE = 0.45  # of a plain master's brightness
 _LEAST_GAIN = 4.0  # steps of 8 bits for the master's whole range
-_EVEN = 0.06  # of the contrast within blocks, between them
+_EVEN = 0.1  # of the contrast within blocks, between them
 _MOST_CAST = 1.6  # the greatest gain of a colour over the least
 
 
@@ -83,7 +84,9 @@ class Master:
         # A fine grating looks plain to the fit, which sees only the means of blocks.
         patch = to_host(cropped(planes, (LEAST_SIDE, LEAST_SIDE)))
         between, within = (values.std(axis=(1, 2)).max() for values in (self._small, patch))
-        self._is_even = self.features.is_plain or bool(between < _EVEN * within)
+        self._is_even = self.features.is_plain or (
+            between < _EVEN * within and may_repeat(cropped(planes, self.shape)[0, ...])
+        )
         self._fit = LightingFit(self._small, self._peaks, extents, self._is_even)
 
     def _shrunken(self, planes: Array) -> tuple[Array, Array]:

@@ -135,6 +135,14 @@ def test_a_change_of_hue_alone():
     assert_allclose(gw.find_defects(master, test).boxes, [(50, 100, 6, 6)], atol=1)
 
 
+def test_red_on_a_green_that_is_as_bright(rng):
+    master = np.where(board()[..., None], (180, 40, 60), (40, 180, 60))
+    inspector, part = gw.Inspector(noisy(master, rng)), moved(master, rng, 4, 0.5)
+    assert inspector.check(noisy(part, rng)).passed
+    found = inspector.check(noisy(marked(part, (180, 40, 60), (220, 150, 6, 6)), rng))
+    assert_allclose(found.boxes, [(220, 150, 6, 6)], atol=1)
+
+
 def test_grey_against_colour():
     grey = marked(as_bytes(SCENES["cat"] @ (0.299, 0.587, 0.114)), 255, (50, 100, 6, 6))
     assert gw.find_defects(SCENES["cat"], grey).polarities.tolist() == [1]
@@ -378,13 +386,15 @@ def test_a_master_of_one_straight_edge(shade, shift, sigma, rng):
     "shade",
     [
         *(lambda y, x, n=n: np.sin(2 * np.pi * x / n + 0.4) for n in (4, 5, 8, 30)),
-        lambda y, x: np.sin(x + y),
+        lambda y, x: np.sin(np.pi * (x + y) / 3 + 0.4),
         lambda y, x: (np.sin(np.pi * x / 2) + np.sin(np.pi * y / 2)) / 2,
         lambda y, x: (5 - 2 * abs(y + 20)).clip(0, 2) - 1,
     ],
     ids=["period 4", "period 5", "period 8", "period 30", "slanted", "mesh", "one line"],
 )
-@pytest.mark.parametrize(("shift", "degrees"), [(0, 0), (1.3 + 2.1j, 0.3), (-7 + 3j, -2.5)])
+@pytest.mark.parametrize(
+    ("shift", "degrees"), [(0, 0), (0.25j, 0), (1.3 + 2.1j, 0.3), (-7 + 3j, -2.5)]
+)
 def test_gratings_and_lines_are_placed(shade, shift, degrees, rng):
     y, x = np.ogrid[-120:120, -150:150]
     master, part = (
@@ -465,6 +475,9 @@ def test_cuda_agrees_with_the_cpu(cuda, rng):
     options = {"method": "difference", "threshold": 60, "align": False}
     found = gw.find_defects(cuda.put(masters[0]), cuda.put(test), **options)
     assert cuda.get(found.boxes).tolist() == [[30, 50, 5, 4]]
+    grating = np.tile(130 + 70 * np.sin(np.arange(65) * np.pi / 2), (48, 1))
+    pair = (cuda.put(noisy(grating[:, left : left + 64], rng)) for left in (0, 1))
+    assert gw.find_defects(*pair).passed
 
 
 @pytest.mark.parametrize(

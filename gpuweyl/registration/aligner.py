@@ -18,7 +18,7 @@ from gpuweyl.registration.fitting import Candidates, Fitter
 from gpuweyl.registration.indexing import merged, ranks, rows
 from gpuweyl.registration.references import References, Settings
 from gpuweyl.registration.turns import Patches
-from gpuweyl.registration.verdicts import correlates, distance, fits_throughout
+from gpuweyl.registration.verdicts import correlates, distance, fits_throughout, fits_what_shows
 
 _ANGLE_STEP = 15  # patches stand being turned by half of this and more
 _FINALIST_PIXELS, _FEWEST_FINALISTS = 2**21, 4
@@ -108,6 +108,9 @@ class Aligner:
         found = self._finish(found, doubted, _MOST_CHALLENGES)
         if settings.unique and (still := fitter.still(0, found) & ~found.contested).any():
             still &= self._references.edgy[found.choices[:, 1]]
+            if still.any() and (plain := still & self._references.plain[found.choices[:, 1]]).any():
+                shapes = found.only(place, plain)
+                still[plain] = ~fitter.judge(levels, shapes, fits_what_shows, math.inf)
             freed = self._past_fixed_edges(found.only(place, still), levels)
             found = found.only(place, ~still).joined(place, freed)
         return found
@@ -121,6 +124,9 @@ class Aligner:
             loose, _ = fitter.refine(level, loose, last=False, wary=True)
         moved = abs(fitter.places(0, loose) - fitter.places(0, still)).max(axis=1) > 0.4
         freed = self._narrow(0, loose.only(place, moved), last=True, wary=True)
+        if len(freed.choices):  # a smooth shape is only placed less well without its edges
+            held = still.only(place, np.isin(still.choices[:, 0], freed.choices[:, 0]))
+            freed = freed.only(place, fitter.fits_texture_better(freed, held))
         found = fitter.thin(0, still.joined(place, freed), last=True)
         good = ~fitter.still(0, found) | found.contested
         good[~good] = fitter.judge(
@@ -132,8 +138,11 @@ class Aligner:
         """Add candidates from ever further angles, until each frame's best is beyond doubt."""
         place, turns = self._place, round(self._settings.max_angle / _ANGLE_STEP - 0.25)
         done, least = found.only(place, np.arange(0)), math.inf
+        here = range(level, level + 1)
         for angle in sorted(_ANGLE_STEP * np.arange(-turns, turns + 1), key=abs):
-            sure = self._fitter.judge(range(level, level + 1), found, fits_throughout, least)
+            sure = self._fitter.judge(here, found, fits_throughout, least)
+            if not sure.all():  # any turn of a round spot fits, so the least is kept
+                sure |= self._fitter.judge(here, found, fits_what_shows, math.inf)
             choices = choices[~np.isin(choices[:, 0], found.choices[sure, 0])]
             done, found = done.joined(place, found.only(place, sure)), found.only(place, ~sure)
             if not len(choices):

@@ -17,8 +17,9 @@ from gpuweyl._kernels.resampling.launch import Transforms
 from gpuweyl._kernels.resampling.steps import EVEN, LENGTH, PRECISE, STRAYS, WARY
 from gpuweyl.registration import fields, models, pyramids, refinement, rivals, verdicts
 from gpuweyl.registration.blocks import Blocks, Sums
+from gpuweyl.registration.grids import SMALLEST_BLOCK
 from gpuweyl.registration.indexing import merged, ranks, rows
-from gpuweyl.registration.references import SMALLEST_BLOCK, References, Settings
+from gpuweyl.registration.references import References, Settings
 
 _MOST_STEPS = 12
 # A step shorter than this, in pixels of its level, is the level's last.
@@ -183,6 +184,13 @@ class Fitter:
             measured = self.measure(level, np.tile(choices, (3, 1)), matrices)
             good[~good] = to_host(verdicts.significance(*measured, wary)) > least
         return np.asarray(good[found.best.cumsum() - 1])
+
+    def fits_texture_better(self, these: Candidates, others: Candidates) -> Host:
+        """Whether each does, at full size and where both see it."""
+        blocks, mine, references = self.measure(0, *these)
+        theirs = self.measure(0, *others)[1]
+        says = blocks.of(references).texture * mine.inside * theirs.inside
+        return to_host(self._place.xp.vecdot(mine.fit - theirs.fit, says) > 0)
 
     def places(self, level: int, found: Candidates) -> Host:
         """How far each moves two points that lie well apart, in pixels of the level."""

@@ -12,16 +12,14 @@ from gpuweyl._backend.arrays import Array, Host, Place, Shape, to_host
 from gpuweyl._kernels.resampling import launch
 from gpuweyl._kernels.resampling.blocks import ENERGY, PIXELS
 from gpuweyl._kernels.resampling.launch import Transforms
-from gpuweyl.registration import models, pyramids, verdicts
+from gpuweyl.registration import grids, models, pyramids, verdicts
 from gpuweyl.registration.ballots import CLOSE, Ballot
 from gpuweyl.registration.blocks import Blocks
 from gpuweyl.registration.indexing import ranks
 
-SMALLEST_BLOCK = 5
-_BLOCK = {2: 32, 3: 16}  # pixels of any level, unless that would leave too few blocks
-_FEWEST_BLOCKS = {2: 8, 3: 6}  # along each axis
-_FEWEST_IN_MASK = 4  # a verdict needs several
 _LARGE = 320
+_EMPTY = 0.02  # a block's variance, as a share of the picture's
+_FEW_CORNERS = 0.14  # of the blocks
 _REPEAT_REACH, _MOST_REPEATS = 10, 8
 
 
@@ -64,10 +62,15 @@ class References:
         self._made: dict[tuple[Any, ...], Any] = {}
 
     def blocks(self, level: int, grid: Shape | None = None, banded: bool = False) -> Blocks:
+        factors = self.factors[level]
+        if grid is None and (grid := self._made.get(("grid", level))) is None:
+            grid = grids.usual_counts(self.shape, self._moving_shape, self._used, factors)
+            if self._mostly_empty:
+                grid = grids.clear_of_edges(self._place, self._levels[level], grid)
+            self._made["grid", level] = grid
         if (key := (level, grid, banded)) not in self._made:
-            images, mask, factors = self._levels[level], self._masks[level], self.factors[level]
-            counts = grid or _block_counts(self.shape, self._moving_shape, self._used, factors)
-            made = Blocks(self._place, images, self._scalings, mask, counts, factors, banded)
+            images, mask = self._levels[level], self._masks[level]
+            made = Blocks(self._place, images, self._scalings, mask, grid, factors, banded)
             self._made[key] = made
         blocks: Blocks = self._made[key]
         return blocks
@@ -103,6 +106,13 @@ class References:
         """Whether much of each one's contrast is in long edges, as a field stop's would be."""
         own = self.blocks(len(self.steps)).own
         return to_host(self._place.xp.vecdot(own.energy, own.texture - 0.4) < 0)
+
+    @functools.cached_property
+    def plain(self) -> Host:
+        """Whether each has no texture but a few corners, as drawn shapes or a few spots have."""
+        xp, tables = self._place.xp, map(self.blocks, range(len(self.steps), -1, -1)[:3])
+        shares = [xp.mean(verdicts.structured(b, b.own) * b.own.texture, axis=1) for b in tables]
+        return to_host(xp.all(xp.stack(shares) < _FEW_CORNERS, axis=0))
 
     @functools.cached_property
     def repeats(self) -> tuple[Host, Host]:
@@ -141,6 +151,13 @@ class References:
             kept[these] = to_host(verdicts.fits_throughout(blocks, sums, chosen[:, 1]))
         return references[kept], shifts[kept]
 
+    @functools.cached_property
+    def _mostly_empty(self) -> bool:
+        """Whether any is, so that a few edges may be all that there is to align by."""
+        grid = grids.usual_counts(self.shape, self._moving_shape, self._used, self.factors[-1])
+        own = self.blocks(len(self.steps), grid).own
+        return bool(to_host(own.energy < _EMPTY * own.pixels).mean(axis=1).max() > 0.5)
+
     def _shrink_under(self, mask: Host) -> None:
         """Levels made of the used pixels alone, with the others filled from their neighbours."""
         place, xp = self._place, self._place.xp
@@ -165,15 +182,6 @@ class References:
             lows.append(math.floor(max(low, 1 - size) / factors[axis]))
             highs.append(math.ceil(min(high, moving - 1) / factors[axis]))
         return tuple(lows), tuple(highs)
-
-
-@functools.lru_cache(64)
-def _block_counts(shape: Shape, moving_shape: Shape, used: Shape, factors: Shape) -> Shape:
-    ndim, common = len(shape), np.minimum(shape, moving_shape)
-    sizes = np.minimum(common / _FEWEST_BLOCKS[ndim], np.divide(used, _FEWEST_IN_MASK))
-    smallest = (1, SMALLEST_BLOCK, SMALLEST_BLOCK)[-ndim:]  # a volume may be thin
-    sizes = np.clip(sizes / factors, smallest, _BLOCK[ndim])
-    return tuple(max(1, round(count)) for count in _shrunk(shape, factors) / sizes)
 
 
 def _shrunk(sizes: Shape, factors: Shape) -> Shape:

@@ -22,6 +22,7 @@ _ALL_AROUND, _OUTERMOST = 40, 12  # the worth of such blocks, beside ones in a c
 _LEAST_LEAD = 0.4  # blocks
 _LEANING = 3.0  # deviations
 _POOR = 0.9  # in Fisher's z
+_CLEAR, _FAR_WORSE = 0.5, 0.75  # a correlation of all blocks together, and a share of it
 _MOST_ROUNDS = 3
 
 
@@ -114,5 +115,10 @@ def unbeaten(
     leaning = xp.sum(xp.sign(gaps) * xp.maximum(sure, 0.0) * says, axis=2)
     leaning = to_host(leaning / xp.sqrt(xp.vecdot(says, says) + 0.1))
     left = real & (won <= odds * lost + _LEAST_LEAD) & ((leaning < _LEANING) | (lost > _LEAST_LEAD))
+    # Nor does a rival tie by pushing the few things that there are out of view.
+    energies = xp.sum(sums.energy, axis=1) * xp.vecdot(xp.abs(own.smooth_energy), sums.inside)
+    overall = to_host(xp.sum(sums.smooth, axis=1) / xp.sqrt(energies + 1e-20))[table]
+    leading = overall[frames, leaders, None]
+    left &= (overall > _FAR_WORSE * leading) | (leading < _CLEAR) | (lost > _LEAST_LEAD)
     left[frames, leaders] = True
     return np.take_along_axis(table, order, 1)[np.take_along_axis(left, order, 1)]

@@ -12,6 +12,7 @@ _TINY = 1e-20
 _SURE_CORRELATION = 0.7  # unrelated photographs stay under 0.6
 _FEWEST_BLOCKS = 6
 _FAINT_DETAIL = 0.2
+_MATCHED, _NEARLY_ALL = 0.5, 0.9  # a block's correlation, and a share of the blocks
 
 
 def correlates(blocks: Blocks, sums: Sums, references: Array) -> Array:
@@ -27,6 +28,22 @@ def fits_throughout(blocks: Blocks, sums: Sums, references: Array) -> Array:
     xp, own = blocks.place.xp, blocks.of(references)
     says = own.texture * xp.sign(own.energy) * sums.inside
     return (xp.vecdot(sums.fit - _SURE_CORRELATION**2, says) > 0) & _overlaps(blocks, sums)
+
+
+def fits_what_shows(blocks: Blocks, sums: Sums, references: Array) -> Array:
+    """Whether nearly all of the reference's blocks that hold more than noise are matched."""
+    xp, own = blocks.place.xp, blocks.of(references)
+    shown = structured(blocks, own) * sums.inside
+    matched = xp.where(smooth_correlation(blocks, sums, own) > _MATCHED, shown, 0.0)
+    return xp.sum(matched, axis=1) > _NEARLY_ALL * xp.sum(shown, axis=1)
+
+
+def structured(blocks: Blocks, own: Own) -> Array:
+    """1 for the blocks that smoothing changes clearly less than it would change noise."""
+    xp = blocks.place.xp
+    lasting = own.smooth > own.energy * xp.maximum(0.25 + 2 / xp.sqrt(own.pixels + 1), 0.45)
+    alike = own.smooth * own.smooth > 0.65 * own.energy * own.smooth_energy
+    return blocks.place.cast(lasting & alike & (own.energy > 1e-5 * own.pixels), "float32")
 
 
 def significance(blocks: Blocks, sums: Sums, references: Array, wary: bool) -> Array:

@@ -18,7 +18,15 @@ from gpuweyl.registration.fitting import Candidates, Fitter
 from gpuweyl.registration.indexing import merged, ranks, rows
 from gpuweyl.registration.references import References, Settings
 from gpuweyl.registration.turns import Patches
-from gpuweyl.registration.verdicts import correlates, distance, fits_throughout, fits_what_shows
+from gpuweyl.registration.verdicts import (
+    correlates,
+    distance,
+    equals,
+    fits_closely,
+    fits_soft_shapes,
+    fits_throughout,
+    fits_what_shows,
+)
 
 _ANGLE_STEP = 15  # patches stand being turned by half of this and more
 _FINALIST_PIXELS, _FEWEST_FINALISTS = 2**21, 4
@@ -59,6 +67,12 @@ class Aligner:
             top = range(self._top, self._top + 1)
             good |= found.best & self._fitter.judge(top, found, fits_throughout, math.inf)
         found = found.only(place, good)
+        usable[found.choices[:, 0]] = False
+        if usable.any():  # a copy of the reference is in place, however little shows it
+            identities = models.translations(np.zeros((np.count_nonzero(usable), self._ndim)))
+            rest = Candidates(choices[usable], place.upload(identities))
+            copies = self._fitter.judge(range(1), rest, equals, math.inf)
+            found = found.joined(place, rest.only(place, copies))
         if holes is not None and len(found.choices):
             found = found.only(place, gaps.masked(place, holes, *found, self._settings))
         good, ok = found.choices[:, 0], np.zeros(count, bool)
@@ -106,7 +120,7 @@ class Aligner:
         good = fitter.judge(levels, found, correlates, least)
         found = found.only(place, good & (ranks(found.choices[:, 0]) < most))
         found = self._finish(found, doubted, _MOST_CHALLENGES)
-        if settings.unique and (still := fitter.still(0, found) & ~found.contested).any():
+        if settings.unique and (still := fitter.still(0, found).any(1) & ~found.contested).any():
             still &= self._references.edgy[found.choices[:, 1]]
             if still.any() and (plain := still & self._references.plain[found.choices[:, 1]]).any():
                 shapes = found.only(place, plain)
@@ -128,10 +142,14 @@ class Aligner:
             held = still.only(place, np.isin(still.choices[:, 0], freed.choices[:, 0]))
             freed = freed.only(place, fitter.fits_texture_better(freed, held))
         found = fitter.thin(0, still.joined(place, freed), last=True)
-        good = ~fitter.still(0, found) | found.contested
+        good = ~fitter.still(0, found).any(1) | found.contested
         good[~good] = fitter.judge(
             levels, found.only(place, ~good), fits_throughout, _TEXTURED, wary=True
         )
+        stayed = ~good & np.isin(found.choices[:, 0], still.choices[~moved, 0])
+        good[stayed] = fitter.judge(levels, found.only(place, stayed), fits_what_shows, math.inf)
+        top = range(self._top, self._top + 1)
+        good[~good] = fitter.judge(top, found.only(place, ~good), fits_soft_shapes, math.inf)
         return found.only(place, good)
 
     def _search_turns(self, choices: Host, level: int, found: Candidates) -> Candidates:
@@ -142,7 +160,7 @@ class Aligner:
         for angle in sorted(_ANGLE_STEP * np.arange(-turns, turns + 1), key=abs):
             sure = self._fitter.judge(here, found, fits_throughout, least)
             if not sure.all():  # any turn of a round spot fits, so the least is kept
-                sure |= self._fitter.judge(here, found, fits_what_shows, math.inf)
+                sure |= self._fitter.judge(here, found, fits_closely, math.inf)
             choices = choices[~np.isin(choices[:, 0], found.choices[sure, 0])]
             done, found = done.joined(place, found.only(place, sure)), found.only(place, ~sure)
             if not len(choices):
@@ -217,6 +235,8 @@ class Aligner:
 
     def _between(self, start: int) -> Iterable[int]:
         """The levels after the start and before full size. Each serves one four times as fine."""
+        if self._references.mostly_empty:  # a speck is lost if it is two pixels out
+            return reversed(range(1, start))
         return reversed(range(1 + self._references.large, start, 2))
 
     def _normalised(self, choices: Host, level: int) -> Array:

@@ -20,6 +20,7 @@ from gpuweyl._kernels.resampling.votes import FAINTEST, TILE
 from gpuweyl.registration.indexing import ranks
 
 _LINES = {2: (10, 16), 3: (4, 10)}  # of tiles along an axis: the usual and the most
+_DENSE_LINES = 26, 26
 _FEW_BOLDER, _MOST_VOTES = 0.85, 8.0
 # Shares of the winner's votes: for a rival that stands out, for any, and for a pattern's repeat.
 _FEWEST, _SERIOUS, CLOSE = 0.15, 0.35, 0.6
@@ -39,7 +40,8 @@ class Peaks(NamedTuple):
 class Ballot:
     """The tiles of normalised references, within a `box` (starts, stops) and a mask's `coverage`.
 
-    `reach` holds the least and the greatest shift along each axis.
+    `reach` holds the least and the greatest shift along each axis. If `dense`, the tiles of a
+    picture overlap, so that no edge or speck falls between them.
     """
 
     def __init__(
@@ -50,11 +52,12 @@ class Ballot:
         box: tuple[Shape, Shape],
         moving_shape: Shape,
         reach: tuple[Shape, Shape],
+        dense: bool = False,
     ) -> None:
         xp, count = place.xp, references.shape[0]
         self._place, self._low = place, reach[0]
         self._extent = tuple(high - low + 1 for low, high in zip(*reach, strict=True))
-        pixels, self._lines = _layout(references.shape[1:], box, moving_shape, reach[0])
+        pixels, self._lines = _layout(references.shape[1:], box, moving_shape, reach[0], dense)
 
         def cut(images: Array) -> Array:
             taken = xp.take(
@@ -71,7 +74,7 @@ class Ballot:
         energies = xp.vecdot(tiles, tiles)
         sizes = xp.sqrt(energies + FAINTEST)
         ample = xp.sort(sizes, axis=1)[:, int(sizes.shape[1] * _FEW_BOLDER), None]
-        gains = weights * clip(place, sizes / (3 * ample), 1.0, _MOST_VOTES) / sizes
+        gains = weights * clip(place, xp.square(sizes / (2 * ample)), 1.0, _MOST_VOTES) / sizes
         self._tiles = place.empty((count, tiles.shape[1], TILE * TILE + 1), np.float32)
         self._tiles[..., :-1] = tiles * gains[..., None]
         self._tiles[..., -1] = energies * gains * gains
@@ -106,7 +109,7 @@ class Ballot:
 
 @functools.lru_cache(32)
 def _layout(
-    shape: Shape, box: tuple[Shape, Shape], moving_shape: Shape, low: Shape
+    shape: Shape, box: tuple[Shape, Shape], moving_shape: Shape, low: Shape, dense: bool
 ) -> tuple[Host, list[Host]]:
     """The tiles' pixels, column by column, and where their lines fall at the least shift."""
     sides, lines = (1, TILE, TILE)[-len(shape) :], []
@@ -114,9 +117,8 @@ def _layout(
         start = min(start, size - side)
         room = max(stop - side - start, 0)
         # They overlap by half at most, and leave gaps of over a pixel only if there are too many.
-        count = np.clip(
-            room / (side + 1) + 1, *np.multiply(_LINES[len(shape)], max(1, room / seen))
-        )
+        limits = _DENSE_LINES if dense and len(shape) == 2 else _LINES[len(shape)]
+        count = np.clip(room / (side + 1) + 1, *np.multiply(limits, max(1, room / seen)))
         count = min(math.ceil(count), math.ceil(room * 2 / side) + 1, room + 1)
         lines.append(np.linspace(start, start + room, count).round().astype(int))
     corners = np.ravel_multi_index(np.ix_(*lines), shape).reshape(-1, 1)

@@ -152,7 +152,7 @@ class Fitter:
         sums = blocks.measure(images, scalings, transforms, chosen, 4)
         # Parts of a frame that bends move differently, and the field follows them.
         odds = 1.0 if last and self._settings.model == "piecewise" else _ODDS
-        still = self.still(level, field)
+        still = self._may_be_fixed(level, field)
         left = rivals.unbeaten(blocks, sums, chosen[:, 1], owners, still, _SLACK[level == 0], odds)
         return found.only(place, ~contested).joined(place, field.only(place, left))
 
@@ -201,11 +201,19 @@ class Fitter:
         return np.asarray(moves / factors).reshape(-1, points.size)
 
     def still(self, level: int, found: Candidates) -> Host:
-        """Whether each leaves the middle row or column where it is, as a fixed edge would."""
+        """(candidates, 2): whether each leaves the middle row, and column, where it is."""
         shifts = to_host(models.shifts_at(self._place, found.matrices, self._centre))
-        return np.asarray(
-            (abs(shifts) < np.multiply(self._references.factors[level], _STILL))[:, -2:].any(axis=1)
-        )
+        return np.asarray(abs(shifts) < np.multiply(self._references.factors[level], _STILL))[
+            :, -2:
+        ]
+
+    def _may_be_fixed(self, level: int, found: Candidates) -> Host:
+        """Whether each may match what is the camera's: specks, or edges around a scene."""
+        still, references, own = self.still(level, found), self._references, found.choices[:, 1]
+        if not still.any() or not references.edgy[own].any():
+            return np.asarray(still.all(axis=1))
+        framed = still.any(axis=1) & ~references.plain[own]
+        return np.where(references.edgy[own], framed, still.all(axis=1))
 
     def bend(self, choices: Host, matrices: Array, good: Host) -> Array:
         """The fields of all frames, which are zero but for the `good` ones."""

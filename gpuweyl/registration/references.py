@@ -65,7 +65,7 @@ class References:
         factors = self.factors[level]
         if grid is None and (grid := self._made.get(("grid", level))) is None:
             grid = grids.usual_counts(self.shape, self._moving_shape, self._used, factors)
-            if self._mostly_empty:
+            if self.mostly_empty:
                 grid = grids.clear_of_edges(self._place, self._levels[level], grid)
             self._made["grid", level] = grid
         if (key := (level, grid, banded)) not in self._made:
@@ -86,6 +86,7 @@ class References:
                 tuple(_shrunk(corner, factors) for corner in self._box),
                 _shrunk(self._moving_shape, factors),
                 self._reach(factors),
+                **{"dense": self.mostly_empty} if kind is Ballot else {},
             )
         return self._made[kind, level]
 
@@ -104,15 +105,21 @@ class References:
     @functools.cached_property
     def edgy(self) -> Host:
         """Whether much of each one's contrast is in long edges, as a field stop's would be."""
-        own = self.blocks(len(self.steps)).own
-        return to_host(self._place.xp.vecdot(own.energy, own.texture - 0.4) < 0)
+        # On one level the edges may run between the blocks.
+        xp, tables = self._place.xp, map(self.blocks, range(len(self.steps), -1, -1)[:2])
+        leanings = [xp.vecdot(each.own.energy, each.own.texture - 0.4) for each in tables]
+        return to_host(xp.any(xp.stack(leanings) < 0, axis=0))
 
     @functools.cached_property
     def plain(self) -> Host:
         """Whether each has no texture but a few corners, as drawn shapes or a few spots have."""
-        xp, tables = self._place.xp, map(self.blocks, range(len(self.steps), -1, -1)[:3])
-        shares = [xp.mean(verdicts.structured(b, b.own) * b.own.texture, axis=1) for b in tables]
-        return to_host(xp.all(xp.stack(shares) < _FEW_CORNERS, axis=0))
+        plain = np.ones(self._scalings.shape[0], bool)
+        for level in range(len(self.steps), -1, -1)[:3]:
+            if plain.any():
+                blocks = self.blocks(level)
+                textured = verdicts.structured(blocks, blocks.own) * blocks.own.texture
+                plain &= to_host(textured).mean(axis=1) < _FEW_CORNERS
+        return plain
 
     @functools.cached_property
     def repeats(self) -> tuple[Host, Host]:
@@ -152,7 +159,7 @@ class References:
         return references[kept], shifts[kept]
 
     @functools.cached_property
-    def _mostly_empty(self) -> bool:
+    def mostly_empty(self) -> bool:
         """Whether any is, so that a few edges may be all that there is to align by."""
         grid = grids.usual_counts(self.shape, self._moving_shape, self._used, self.factors[-1])
         own = self.blocks(len(self.steps), grid).own

@@ -10,17 +10,21 @@ from gpuweyl.registration.blocks import Blocks, Own, Sums
 
 _TINY = 1e-20
 _SURE_CORRELATION = 0.7  # unrelated photographs stay under 0.6
+_CLOSE, _EQUAL = 0.95, 0.99999
+_SOFT = 0.2  # curvature for each unit of energy
 _FEWEST_BLOCKS = 6
 _FAINT_DETAIL = 0.2
 _MATCHED, _NEARLY_ALL = 0.5, 0.9  # a block's correlation, and a share of the blocks
 
 
-def correlates(blocks: Blocks, sums: Sums, references: Array) -> Array:
+def correlates(
+    blocks: Blocks, sums: Sums, references: Array, least: float = _SURE_CORRELATION
+) -> Array:
     """Whether the blocks, each about its own mean, are too alike to be of different scenes."""
     xp = blocks.place.xp
     own = xp.vecdot(blocks.of(references).energy, sums.inside)
     correlation = xp.sum(sums.sharp, axis=1) / xp.sqrt(xp.sum(sums.energy, axis=1) * own + _TINY)
-    return (correlation > _SURE_CORRELATION) & _overlaps(blocks, sums)
+    return (correlation > least) & _overlaps(blocks, sums)
 
 
 def fits_throughout(blocks: Blocks, sums: Sums, references: Array) -> Array:
@@ -36,6 +40,23 @@ def fits_what_shows(blocks: Blocks, sums: Sums, references: Array) -> Array:
     shown = structured(blocks, own) * sums.inside
     matched = xp.where(smooth_correlation(blocks, sums, own) > _MATCHED, shown, 0.0)
     return xp.sum(matched, axis=1) > _NEARLY_ALL * xp.sum(shown, axis=1)
+
+
+def fits_closely(blocks: Blocks, sums: Sums, references: Array) -> Array:
+    """The same, and little is left unexplained."""
+    return fits_what_shows(blocks, sums, references) & correlates(blocks, sums, references, _CLOSE)
+
+
+def fits_soft_shapes(blocks: Blocks, sums: Sums, references: Array) -> Array:
+    """Whether what shows is matched, and none of it is as sharp as a field stop's."""
+    own = blocks.of(references)
+    soft = blocks.place.xp.sum(own.curved - _SOFT * own.energy, axis=1) < 0
+    return fits_what_shows(blocks, sums, references) & soft
+
+
+def equals(blocks: Blocks, sums: Sums, references: Array) -> Array:
+    """Whether only gain, offset and rounding differ."""
+    return correlates(blocks, sums, references, _EQUAL)
 
 
 def structured(blocks: Blocks, own: Own) -> Array:

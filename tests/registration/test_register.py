@@ -112,6 +112,43 @@ def test_plain_shapes_are_not_taken_for_fixed_edges(shift):
     )
 
 
+@pytest.mark.parametrize("side", [32, 64, 100, 256])
+def test_a_drawn_square_wherever_its_edges_fall(side):
+    for start, stop in side * np.array([(16, 48), (16, 32), (19, 32), (8, 56), (32, 34)]) // 64:
+        square = np.zeros((side, side))
+        square[start:stop, start:stop] = 1
+        shifts = np.array([(0, 0), (3, -2), (0, 4)])
+        frames = [np.roll(square, -shift, (0, 1)) for shift in shifts]
+        assert_shift(gw.register(square, frames), shifts)
+
+
+@pytest.mark.parametrize("shift", [(0, 0), (0.4, -0.3), (0, 12)])
+def test_one_noisy_shape_that_stays_on_its_row(shift):
+    y, x = np.indices(CAT.shape) - np.array([150, 218])[:, None, None]
+    disc, square = np.hypot(y, x) < 30, np.maximum(abs(y), abs(x)) < 25
+    scenes = disc * 200.0, square * 200.0, 200 * np.exp(-(y * y + x * x) / 800)
+    pairs = [(view(scene, sigma=3), view(scene, shift, sigma=3, seed=1)) for scene in scenes]
+    assert_shift(gw.register(*zip(*pairs, strict=True)), [shift] * 3, 0.25)
+
+
+@pytest.mark.parametrize("model", ["translation", "similarity"])
+def test_a_copy_is_in_place_however_little_shows_it(model):
+    y, x = np.indices((64, 64))
+    images = np.stack([(y // 8 + x // 8) % 2, x % 7, (y == 31) & (x == 40), x * 0]).astype("f4")
+    result = gw.register(images, images * 2 + 1, model=model)
+    assert result.ok.tolist() == [True, True, True, False]
+    np.testing.assert_allclose(result.shift[[0, 2]], 0, atol=0.02)
+
+
+def test_three_faint_beads_in_a_large_frame():
+    rng, beads = np.random.default_rng(0), np.zeros((4, 512, 512), "f4")
+    rows, columns = rng.integers(50, 460, (2, 4, 3))
+    beads[np.arange(4)[:, None], rows, columns] = 1200
+    beads = ndimage.gaussian_filter(beads, (0, 2, 2))
+    pair = counts(beads, 3), counts(np.roll(beads, (-10, 7), (1, 2)), 3, seed=1)
+    assert_shift(gw.register(*pair), [(10, -7)] * 4, 0.8)
+
+
 @pytest.mark.parametrize("motion", [(12, -9), (0, 0)])
 def test_a_foreground_over_a_third_of_the_frame(motion):
     reference, moving = view(CAT / 2), view(CAT / 2, (-6.5, 7.2), seed=1)

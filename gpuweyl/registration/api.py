@@ -13,6 +13,7 @@ from gpuweyl._backend.arrays import (
     Array,
     Host,
     Place,
+    Shape,
     adopt,
     broadcast_batches,
     broadcast_items,
@@ -26,7 +27,7 @@ from gpuweyl._kernels.resampling.launch import MOST_PIXELS
 from gpuweyl.discrepancy.pixels import checked_masks
 from gpuweyl.registration import gaps, lazy, models
 from gpuweyl.registration.aligner import Aligned, Aligner
-from gpuweyl.registration.indexing import picked
+from gpuweyl.registration.indexing import picked, rows
 from gpuweyl.registration.pyramids import bounding_box, to_grey
 from gpuweyl.registration.references import References, Settings
 from gpuweyl.registration.result import Registration, assembled
@@ -108,33 +109,54 @@ def register(
 
     size = _chunk_size(place, fixed, loose, settings.mask)
     parts: list[Aligned] = []
+    done: list[Host] = []
     held: list[int] = []
     with np.errstate(all="ignore"):  # frames that are not finite are flagged instead
         for start in range(0, len(frame_of), size):
             wanted = reference_of[start : start + size]
             if (needed := sorted(set(wanted.tolist()))) != held:
                 grey = to_grey(place, picked(place, references, needed))
-                held, prepared = needed, References(place, grey, loose.spatial, settings)
-                if not fixed.batch and not prepared.usable[0]:
+                held, groups = needed, _prepared(place, grey, loose.spatial, settings)
+                if not fixed.batch and not groups[0][1].usable[0]:
                     raise ValueError(
                         "reference is constant, so nothing can be aligned with it; "
                         "pass one with detail"
                     )
-            chunk = picked(place, frames, frame_of[start : start + size].tolist())
-            chunk, holes = (chunk, None) if settings.mask is None else gaps.mended(place, chunk)
-            aligner = Aligner(place, prepared, to_grey(place, chunk), settings)
-            parts.append(aligner.align(np.array(needed).searchsorted(wanted), holes))
+            wanted = np.array(needed).searchsorted(wanted)
+            for members, prepared in groups:
+                own = members.searchsorted(wanted)
+                (items,) = (members.take(own, mode="clip") == wanted).nonzero()
+                chunk, holes = picked(place, frames, frame_of[start + items].tolist()), None
+                if settings.mask is not None:
+                    chunk, holes = gaps.mended(place, chunk)
+                aligner = Aligner(place, prepared, to_grey(place, chunk), settings)
+                parts.append(aligner.align(own[items], holes))
+                done.append(start + items)
 
     def joined(arrays: tuple[Array, ...]) -> Array:
         if arrays[0] is None:
             return None
-        whole = place.xp.concat(arrays) if len(arrays) > 1 else arrays[0]
+        whole = arrays[0]
+        if len(arrays) > 1:
+            whole = rows(place, place.xp.concat(arrays), np.concatenate(done).argsort())
         return place.reshape(whole, batch + whole.shape[1:])
 
     matrix, field, distance, ok = map(joined, zip(*parts, strict=True))
     if not batch and settings.mask is not None and not ok:
         require_finite("moving", moving)
     return assembled(place, matrix, distance, ok, fixed.spatial, loose.spatial, field)
+
+
+def _prepared(
+    place: Place, grey: Array, moving_shape: Shape, settings: Settings
+) -> list[tuple[Host, References]]:
+    """The references in groups that are cut into blocks alike, each with its members' indices."""
+    together = References(place, grey, moving_shape, settings)
+    if (together.layouts == together.layouts[0]).all():
+        return [(np.arange(grey.shape[0]), together)]
+    kinds = np.unique(together.layouts, axis=0, return_inverse=True)[1].ravel()
+    groups = (np.flatnonzero(kinds == kind) for kind in range(kinds.max() + 1))
+    return [(g, References(place, rows(place, grey, g), moving_shape, settings)) for g in groups]
 
 
 def _chunk_size(place: Place, fixed: Layout, loose: Layout, mask: Host | None) -> int:

@@ -203,9 +203,8 @@ class Fitter:
     def still(self, level: int, found: Candidates) -> Host:
         """(candidates, 2): whether each leaves the middle row, and column, where it is."""
         shifts = to_host(models.shifts_at(self._place, found.matrices, self._centre))
-        return np.asarray(abs(shifts) < np.multiply(self._references.factors[level], _STILL))[
-            :, -2:
-        ]
+        least = np.multiply(self._references.factors[level], _STILL)
+        return np.asarray(abs(shifts) < least)[:, -2:]
 
     def _may_be_fixed(self, level: int, found: Candidates) -> Host:
         """Whether each may match what is the camera's: specks, or edges around a scene."""

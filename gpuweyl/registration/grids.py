@@ -6,7 +6,7 @@ import functools
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, Shape, to_host
+from gpuweyl._backend.arrays import Array, Host, Place, Shape, to_host
 
 SMALLEST_BLOCK = 5
 _BLOCK = {2: 32, 3: 16}  # pixels of any level, unless that would leave too few blocks
@@ -25,8 +25,8 @@ def usual_counts(shape: Shape, moving_shape: Shape, used: Shape, factors: Shape)
     return tuple(max(1, round(count)) for count in np.floor_divide(shape, factors) / sizes)
 
 
-def clear_of_edges(place: Place, images: Array, counts: Shape) -> Shape:
-    """Nearly those counts, but such that the images' edges do not run between the blocks.
+def clear_of_edges(place: Place, images: Array, counts: Shape) -> Host:
+    """Nearly those counts for each image, but such that its edges do not run between the blocks.
 
     There a block's own offset would hide an edge, and a pixel further in its gain would.
     """
@@ -37,10 +37,11 @@ def clear_of_edges(place: Place, images: Array, counts: Shape) -> Shape:
         steps = np.pad(steps / (steps.sum(axis=1, keepdims=True) + 1e-30), ((0, 0), (2, 2)))
         hidden = steps[:, 1:-1] + 0.6 * (steps[:, :-2] + steps[:, 2:])
         nearby = (n for n in range(count - 2, count + 4) if 1 < n <= size / (SMALLEST_BLOCK - 1))
-        losses = {
-            n: hidden[:, np.arange(1, n) * size // n].sum(axis=1).max()
+        options = count, *nearby
+        losses = [
+            hidden[:, np.arange(1, n) * size // n].sum(axis=1)
             + _CLEARLY_LESS * (n != count) * (1 + abs(n - count) / 10)
-            for n in (count, *nearby)
-        }
-        chosen.append(min(losses, key=losses.__getitem__))
-    return tuple(chosen)
+            for n in options
+        ]
+        chosen.append(np.take(options, np.argmin(losses, axis=0)))
+    return np.column_stack(chosen)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -63,11 +64,7 @@ class References:
 
     def blocks(self, level: int, grid: Shape | None = None, banded: bool = False) -> Blocks:
         factors = self.factors[level]
-        if grid is None and (grid := self._made.get(("grid", level))) is None:
-            grid = grids.usual_counts(self.shape, self._moving_shape, self._used, factors)
-            if self.mostly_empty:
-                grid = grids.clear_of_edges(self._place, self._levels[level], grid)
-            self._made["grid", level] = grid
+        grid = grid or self._grids[level]
         if (key := (level, grid, banded)) not in self._made:
             images, mask = self._levels[level], self._masks[level]
             made = Blocks(self._place, images, self._scalings, mask, grid, factors, banded)
@@ -159,11 +156,31 @@ class References:
         return references[kept], shifts[kept]
 
     @functools.cached_property
+    def layouts(self) -> Host:
+        """Whether each is mostly empty, and then its counts of blocks on each level.
+
+        All are treated as the first, so only those that agree may be prepared together.
+        """
+        usual = [
+            grids.usual_counts(self.shape, self._moving_shape, self._used, factors)
+            for factors in self.factors
+        ]
+        own = self.blocks(len(self.steps), usual[-1]).own
+        empty = to_host(own.energy < _EMPTY * own.pixels).mean(axis=1) > 0.5
+        layouts = np.tile([0, *itertools.chain(*usual)], (len(empty), 1))
+        if empty.any():  # a few edges may be all that there is to align by
+            pairs = zip(self._levels, usual, strict=True)
+            clear = [grids.clear_of_edges(self._place, *pair) for pair in pairs]
+            layouts[empty] = np.column_stack([empty, *clear])[empty]
+        return layouts
+
+    @property
     def mostly_empty(self) -> bool:
-        """Whether any is, so that a few edges may be all that there is to align by."""
-        grid = grids.usual_counts(self.shape, self._moving_shape, self._used, self.factors[-1])
-        own = self.blocks(len(self.steps), grid).own
-        return bool(to_host(own.energy < _EMPTY * own.pixels).mean(axis=1).max() > 0.5)
+        return bool(self.layouts[0, 0])
+
+    @functools.cached_property
+    def _grids(self) -> list[Shape]:
+        return list(map(tuple, self.layouts[0, 1:].reshape(len(self.factors), -1).tolist()))
 
     def _shrink_under(self, mask: Host) -> None:
         """Levels made of the used pixels alone, with the others filled from their neighbours."""

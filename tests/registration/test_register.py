@@ -414,6 +414,17 @@ def test_references_broadcast_however_the_batch_is_cut(spare, spare_memory, thre
     np.testing.assert_allclose(result.shift[1, 2], alone.shift, atol=1e-5)
 
 
+def test_a_reference_is_not_affected_by_the_others_in_its_batch(kernel_backend):
+    references = np.stack([REFERENCE * 0, REFERENCE, REFERENCE * 0, REFERENCE[::-1]])
+    references[0, 40:120, 44:132] = references[2, 53:107, 59:117] = 1000
+    shifts = [(3, -2), (-5, 1), (0, 6), (7, 7)]
+    frames = np.stack([np.roll(a, by, (0, 1)) for a, by in zip(references, shifts, strict=True)])
+    found = gw.register(kernel_backend.put(references), kernel_backend.put(frames)).shift
+    alone = [gw.register(*pair).shift for pair in zip(references, frames, strict=True)]
+    np.testing.assert_allclose(kernel_backend.get(found), alone, atol=1e-3)
+    np.testing.assert_allclose(alone, np.negative(shifts), atol=0.05)
+
+
 def test_launches_do_not_grow_with_the_batch(cuda):
     def count(frames):
         arguments = cuda.put(REFERENCE), cuda.put(np.stack([view(CAT, (2, 3))] * frames))

@@ -15,9 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuweyl._backend import cuda, threads
+from gpuweyl._backend import drivers
 from gpuweyl._backend.arrays import Array, Host, Place, Shape, contiguous, numpy_dtype
-from gpuweyl._kernels.resampling import cpu_drivers
 from gpuweyl._kernels.resampling.blocks import FRAME_ROWS, OVERHANG, OWN_ROWS
 from gpuweyl._kernels.resampling.teams import GPU_TEAM
 from gpuweyl._kernels.resampling.variant import STRIP, Variant
@@ -260,20 +259,10 @@ def _run(
 ) -> None:
     """Run a device's driver of that name on tasks that each cost so many pixels or threads."""
     if place.target == "cuda":
-        drivers = importlib.import_module(f"{__package__}.cuda_drivers")
-        grid, variant = -(-tasks * gpu_threads // cuda.BLOCK), variant._replace(**drivers.CONSTANTS)
-        arguments += (place.upload(sizes, np.int32),)
-        cuda.launch(getattr(drivers, name), variant, (grid,), (cuda.BLOCK,), arguments)
-    elif tasks * cost <= _PIECE:
-        _compiled(name, variant)(*arguments, sizes, 0, tasks)
-    else:
-        work = functools.partial(_compiled(name, variant), *arguments, sizes)
-        threads.share(work, tasks, _PIECE // cost + 1, threads.get_num_threads())
-
-
-@functools.cache
-def _compiled(name: str, variant: Variant) -> Any:
-    return _cpu().compiled(getattr(cpu_drivers, name), variant)
+        constants = importlib.import_module(f"{__package__}.cuda_drivers").CONSTANTS
+        variant, sizes = variant._replace(**constants), place.upload(sizes, np.int32)
+    work = {"tasks": tasks, "grain": _PIECE // max(cost, 1) + 1, "gpu_threads": gpu_threads}
+    drivers.run(place, __package__, name, variant, (*arguments, sizes), **work)
 
 
 @functools.cache

@@ -19,7 +19,7 @@ from gpuweyl.registration.blocks import Blocks
 from gpuweyl.registration.indexing import ranks
 
 _LARGE = 320
-_EMPTY = 0.02  # a block's variance, as a share of the picture's
+_EMPTY = 0.005  # a block's variance, as a share of the picture's
 _FEW_CORNERS = 0.14  # of the blocks
 _REPEAT_REACH, _MOST_REPEATS = 10, 8
 

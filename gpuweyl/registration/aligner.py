@@ -99,6 +99,9 @@ class Aligner:
             found = self._attempt(choices, self._top, found)
         frames, again = found.choices[:, 0], np.ones(len(self._fitter.strays), bool)
         again[frames] = (self._fitter.strays[frames] > _MANY_STRAYS) & ~found.contested
+        if (tied := found.contested).any():  # as the lines of a text are, if its letters are lost
+            ties = found.only(place, tied)
+            again[frames[tied]] = ~self._fitter.judge(range(1), ties, correlates, math.inf)
         again[frames] &= settings.unique and settings.model != "piecewise"
         if self._top and len(choices := choices[again[choices[:, 0]]]):
             second = self._attempt(choices, self._top - 1, found.only(place, again[frames]))

@@ -188,7 +188,8 @@ class Aligner:
         """Refine the candidates, and keep those that are within the limit and unbeaten."""
         if not len(found.choices):
             return found
-        found, lengths = self._fitter.refine(level, found, last, wary)
+        refined, lengths = self._fitter.refine(level, found, last, wary)
+        found = self._fitter.unless_spoilt(found, refined) if last and not wary else refined
         good = lengths < (_UNSETTLED if last else math.inf)
         if (limit := self._settings.max_shift) is not None:
             # A limit of 0 holds that axis still. Others forgive only the error of the estimate.

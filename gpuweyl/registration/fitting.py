@@ -25,6 +25,7 @@ _MOST_STEPS = 12
 # A step shorter than this, in pixels of its level, is the level's last.
 _COARSE_ENOUGH, _FINE_ENOUGH = 0.35, 0.04
 _SURE_ENOUGH = 0.01  # the doubt, in pixels, beyond which all rows are used
+_SPOILT = 0.05  # a loss of correlation
 _STILL = 0.5  # pixels of the level
 # Shrinking aliases, so only at full size is a small difference between rivals real.
 _SLACK, _ODDS = {False: 0.05, True: 0.003}, 8.0
@@ -184,6 +185,15 @@ class Fitter:
             measured = self.measure(level, np.tile(choices, (3, 1)), matrices)
             good[~good] = to_host(verdicts.significance(*measured, wary)) > least
         return np.asarray(good[found.best.cumsum() - 1])
+
+    def unless_spoilt(self, before: Candidates, after: Candidates) -> Candidates:
+        """Undo a refinement in which an empty background's noise outweighed a few hard edges."""
+        place = self._place
+        if not (plain := self._references.plain[after.choices[:, 1]]).any():
+            return after
+        was, now = (to_host(verdicts.correlation(*self.measure(0, *c))) for c in (before, after))
+        spoilt = place.upload((plain & (was > now + _SPOILT))[:, None, None])
+        return Candidates(after.choices, place.xp.where(spoilt, before.matrices, after.matrices))
 
     def fits_texture_better(self, these: Candidates, others: Candidates) -> Host:
         """Whether each does, at full size and where both see it."""

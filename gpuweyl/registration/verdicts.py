@@ -21,10 +21,13 @@ def correlates(
     blocks: Blocks, sums: Sums, references: Array, least: float = _SURE_CORRELATION
 ) -> Array:
     """Whether the blocks, each about its own mean, are too alike to be of different scenes."""
+    return (correlation(blocks, sums, references) > least) & _overlaps(blocks, sums)
+
+
+def correlation(blocks: Blocks, sums: Sums, references: Array) -> Array:
     xp = blocks.place.xp
     own = xp.vecdot(blocks.of(references).energy, sums.inside)
-    correlation = xp.sum(sums.sharp, axis=1) / xp.sqrt(xp.sum(sums.energy, axis=1) * own + _TINY)
-    return (correlation > least) & _overlaps(blocks, sums)
+    return xp.sum(sums.sharp, axis=1) / xp.sqrt(xp.sum(sums.energy, axis=1) * own + _TINY)
 
 
 def fits_throughout(blocks: Blocks, sums: Sums, references: Array) -> Array:

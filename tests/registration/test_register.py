@@ -140,6 +140,17 @@ def test_a_copy_is_in_place_however_little_shows_it(model):
     np.testing.assert_allclose(result.shift[[0, 2]], 0, atol=0.02)
 
 
+def test_noise_does_not_drag_a_small_hard_shape_away():
+    rng, scene = np.random.default_rng(0), np.zeros((70, 70))
+    scene[33:38, 33:38] = 200
+    shifts = rng.uniform(-8, 8, (40, 2))
+    references, frames = (
+        [view(scene, by, (50, 50), (10, 10), sigma=3, seed=i + seed) for i, by in enumerate(moves)]
+        for seed, moves in [(0, shifts * 0), (100, shifts)]
+    )
+    assert_shift(gw.register(references, frames), shifts, 0.7)
+
+
 def test_three_faint_beads_in_a_large_frame():
     rng, beads = np.random.default_rng(0), np.zeros((4, 512, 512), "f4")
     rows, columns = rng.integers(50, 460, (2, 4, 3))

@@ -25,7 +25,7 @@ _MOST_STEPS = 12
 # A step shorter than this, in pixels of its level, is the level's last.
 _COARSE_ENOUGH, _FINE_ENOUGH = 0.35, 0.04
 _SURE_ENOUGH = 0.01  # the doubt, in pixels, beyond which all rows are used
-_SPOILT = 0.05  # a loss of correlation
+_FAR, _SPOILT = 0.5, 0.05  # a move in pixels, and a loss of correlation
 _STILL = 0.5  # pixels of the level
 # Shrinking aliases, so only at full size is a small difference between rivals real.
 _SLACK, _ODDS = {False: 0.05, True: 0.003}, 8.0
@@ -188,11 +188,15 @@ class Fitter:
 
     def unless_spoilt(self, before: Candidates, after: Candidates) -> Candidates:
         """Undo a refinement in which an empty background's noise outweighed a few hard edges."""
-        place = self._place
-        if not (plain := self._references.plain[after.choices[:, 1]]).any():
+        place, moved = self._place, abs(self.places(0, after) - self.places(0, before)).max(axis=1)
+        if (far := moved > _FAR).any():
+            far &= self._references.plain[after.choices[:, 1]]
+        if not far.any():
             return after
-        was, now = (to_host(verdicts.correlation(*self.measure(0, *c))) for c in (before, after))
-        spoilt = place.upload((plain & (was > now + _SPOILT))[:, None, None])
+        measured = (self.measure(0, *each.only(place, far)) for each in (before, after))
+        was, now = (to_host(verdicts.correlation(*each)) for each in measured)
+        far[far] = was > now + _SPOILT
+        spoilt = place.upload(far[:, None, None])
         return Candidates(after.choices, place.xp.where(spoilt, before.matrices, after.matrices))
 
     def fits_texture_better(self, these: Candidates, others: Candidates) -> Host:

@@ -1,7 +1,6 @@
 """Normalized Cut beside scikit-learn and scikit-image, and how it scales."""
 
 import importlib.util
-import os
 import subprocess
 import sys
 import warnings
@@ -16,7 +15,6 @@ from networkx import to_scipy_sparse_array
 from scipy import ndimage
 from sklearn.feature_extraction.image import img_to_graph
 from sklearn.neighbors import kneighbors_graph
-from threadpoolctl import threadpool_limits
 
 import gpuweyl as gw
 from benchmarks import drawings
@@ -51,7 +49,7 @@ def put_matrix(bench, matrix):
 
 def run(bench):
     values, count = [], 10_000 if bench.quick else 100_000
-    with threadpool_limits(bench.threads), warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"):
         bench.header()
         if importlib.util.find_spec("pyamg"):
             for make in drawings.blobs, drawings.uniform:
@@ -132,7 +130,6 @@ def _superpixels():
 def _scaling(bench, count):
     bench.row("On the CPU, in a fresh process", "Time, s", "Peak memory, MB", "Before the call, MB")
     bench.row(*["---"] * 4)
-    threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(bench.threads))
     for work, make, size, call in (
         *(
             (f"Graph and 8 clusters of {n:,} points, blobs", "blobs", n, _CUT)
@@ -160,6 +157,6 @@ def _scaling(bench, count):
         ("The same, default options", "speckles", 50_000, "gw.extract_objects(given)"),
     ):
         code = _MEASURE.format(threads=bench.threads, warm=3000, size=size, make=make, call=call)
-        printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | threads)
+        printed = subprocess.check_output([sys.executable, "-c", code])
         seconds, *kilobytes = map(float, printed.split())
         bench.row(work, f"{seconds:.2f}", *(f"{k * 1024 / 1e6:.0f}" for k in kilobytes))

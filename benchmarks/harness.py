@@ -1,5 +1,6 @@
 """Check answers, then time gpuweyl and a peer in turn."""
 
+import os
 import platform
 import sys
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import gpuweyl as gw
 from gpuweyl._backend import cuda
@@ -33,6 +35,9 @@ class Bench:
             sys.exit(f"--device cuda: {status.reason}")
         gw.set_num_threads(threads)
         cv2.setNumThreads(threads)
+        threadpool_limits(threads)
+        # For libraries that are not loaded yet, and for child processes.
+        os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
 
     def machine(self):
         listing = Path("/proc/cpuinfo")

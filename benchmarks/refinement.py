@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import skimage.data
 from sklearn.cluster import KMeans
-from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Trial
 from benchmarks.survey.approximation import error_of, means_of
@@ -25,14 +24,13 @@ def run(bench):
     starts = [_level(picture) for picture in pictures]
     bench.header()
     ratios = {"the same centres": []} | ({"k-means++": []} if bench.data else {})
-    with threadpool_limits(bench.threads):
-        for start, found in ratios.items():
-            trials = (
-                _trial(bench, *pair, start == "k-means++", found)
-                for pair in zip(pictures, starts, strict=True)
-            )
-            work = f"`refine`, {len(pictures)} photographs of 512²"
-            bench.compare(work, f"`KMeans` from {start}", trials, repeats=1)
+    for start, found in ratios.items():
+        trials = (
+            _trial(bench, *pair, start == "k-means++", found)
+            for pair in zip(pictures, starts, strict=True)
+        )
+        work = f"`refine`, {len(pictures)} photographs of 512²"
+        bench.compare(work, f"`KMeans` from {start}", trials, repeats=1)
     print()
     for start, found in ratios.items():
         print(

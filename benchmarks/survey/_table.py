@@ -5,6 +5,7 @@ import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from benchmarks import fresh
 from benchmarks.harness import figure
 from gpuweyl._backend import cuda
 
@@ -75,6 +76,9 @@ def _with_peak_bytes(bench, call):
         return call(), pool.total_bytes() - before
     tracemalloc.start()
     try:
-        return call(), tracemalloc.get_traced_memory()[1]
+        answer = call()
+        if isinstance(answer, fresh.Run):  # the whole of another process
+            return answer, answer.peak_megabytes * 1e6
+        return answer, tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -7,7 +7,6 @@ import numpy as np
 from skimage import measure
 from skimage.filters import threshold_multiotsu, threshold_otsu
 from sklearn.cluster import BisectingKMeans, KMeans
-from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Trial
 from benchmarks.survey._inputs import SHAPES, picture
@@ -44,9 +43,8 @@ def jobs(bench):
         ("`labels` and `image`, colour", "`np.bincount` of given labels", MERGED, _look_ups),
         ("The three increments, colour", "NumPy formulas", PAIRS, _increments),
     )
-    with threadpool_limits(bench.threads):
-        for work, peer, sizes, make, *options in rows:
-            yield Job(work, peer, sizes, partial(make, bench, *options))
+    for work, peer, sizes, make, *options in rows:
+        yield Job(work, peer, sizes, partial(make, bench, *options))
 
 
 def means_of(rows, labels):

@@ -1,7 +1,6 @@
 """Each command in a fresh process, beside a short script that does the same job.
 
-Starting Python takes most of the time, so there is one size. The suites `files` and
-`tracking_command` have long jobs, and the memory that they take.
+Starting Python takes most of a small job's time.
 """
 
 import json
@@ -79,16 +78,25 @@ cv2.imwrite("theirs.png", np.uint8(means.round())[labels])
 
 def jobs(bench):
     rows = (
-        ("match`, colour", "OpenCV matchTemplate", {"487×541": SHAPE}, _match),
-        ("register`, 448² TIFF", "OpenCV phaseCorrelate", {"100 frames": 100}, _register),
-        ("track --preset fast`, 25 boxes", "OpenCV matchTemplate", {"100 frames": 100}, _track),
-        ("inspect`, 448²", "OpenCV ECC and difference", {"10 parts": 10}, _inspect),
-        ("cluster`", "scikit-learn HDBSCAN", {"6,000 points": 6000}, _cluster),
-        ("segment -n 4`, grey", "scikit-image multi-Otsu", {"487×541": SHAPE}, _segment),
+        ("match`, colour", "OpenCV matchTemplate", SHAPES, _match),
+        ("register`, 448² TIFF frames", "OpenCV phaseCorrelate", _counts(10, 100), _register),
+        (
+            "track --preset fast`, 25 boxes, frames",
+            "OpenCV matchTemplate",
+            _counts(10, 100),
+            _track,
+        ),
+        ("inspect`, 448² parts", "OpenCV ECC and difference", _counts(2, 10), _inspect),
+        ("cluster`, points", "scikit-learn HDBSCAN", _counts(300, 3000), _cluster),
+        ("segment -n 4`, grey", "scikit-image multi-Otsu", SHAPES, _segment),
     )
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for work, peer, sizes, make in rows:
             yield Job(f"`gpuweyl {work}", f"script: {peer}", sizes, partial(make, bench))
+
+
+def _counts(small, usual):
+    return {f"{count:,}": count for count in (small, usual, 10 * usual)}
 
 
 def _trial(bench, line, script, check, status=0):
@@ -151,7 +159,7 @@ def _inspect(bench, count):
     for index, (y, x) in enumerate(rng.integers(-3, 4, (count, 2))):
         part = picture(SHAPE)[19 + y :, 40 + x :][:448, :448].copy()
         part[200:208, 300:308] ^= 128 * (index % 2)
-        cv2.imwrite(f"parts/{index}.png", part)
+        cv2.imwrite(f"parts/{index:03}.png", part)
 
     def check(ours, theirs):
         parts = json.loads(Path("report/report.json").read_text())["parts"]

@@ -1,3 +1,4 @@
+import signal
 from typing import NamedTuple
 
 import pytest
@@ -27,3 +28,11 @@ def run(capfd, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield lambda *words: Outcome(main([str(word) for word in words]), *capfd.readouterr())
     gw.set_num_threads(None)
+
+
+@pytest.fixture
+def interruptible():
+    """A suite that was started in the background would ignore Ctrl-C."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)

@@ -77,7 +77,7 @@ def test_bad_parts_do_not_stop_the_batch(inspect):
     assert all(row["problem"] for row in rows("out") if row["status"] == "unchecked")
 
 
-def test_ctrl_c_keeps_what_was_checked(inspect, monkeypatch):
+def test_ctrl_c_keeps_what_was_checked(inspect, monkeypatch, interruptible):
     check, seen = gw.Inspector.check, []
 
     def interrupted(self, test):

@@ -182,10 +182,8 @@ def test_full_disk(run, monkeypatch):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_interruption(run, monkeypatch, request, number):
+def test_interruption(run, monkeypatch, interruptible, number):
     register = gw.register
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
 
     def interrupted(reference, chunk, **options):
         if len(chunk) == 1:

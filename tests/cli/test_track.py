@@ -190,9 +190,7 @@ def test_a_cut_video_keeps_its_rows_and_overlay(run):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_interruption_keeps_rows_and_overlay(run, monkeypatch, request, number):
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+def test_interruption_keeps_rows_and_overlay(run, monkeypatch, interruptible, number):
     update, frames = gw.Tracker.update, iter(range(1, 20))
 
     def interrupted(tracker, frame):

@@ -178,7 +178,7 @@ class Alignment:
         sums = blocks.measure(
             frames.levels[top], frames.scalings, _bendable(place, tried), choices, 2
         )
-        fits = refinement.squared_correlation(blocks, sums, choices[:, 1]) * blocks.own.energy
+        fits = sums.fit * blocks.own.energy
         best = int(np.argmax(to_host(fits).sum(axis=1) * (1 - abs(steps) / 5)))
         return tried[best : best + 1, ...], None
 
@@ -218,7 +218,7 @@ class Alignment:
                 matrices, moved, memory = refinement.step(*measured, matrices, self._model, memory)
                 if settled := float(moved[0]) < _NEAR_ENOUGH:
                     break
-        explained = float(xp.sum(refinement.squared_correlation(*measured) * blocks.own.energy))
+        explained = float(xp.sum(sums.fit * blocks.own.energy))
         share = explained / (float(xp.sum(blocks.own.energy * sums.inside)) + 1e-30)
         ok = settled and share > _LIKE and bool(verdicts.correlates(*measured)[0])
         return matrices, _Fit(

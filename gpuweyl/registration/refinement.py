@@ -54,10 +54,6 @@ def evidence(blocks: Blocks, sums: Sums, references: Array) -> tuple[Array, Arra
     return stiffness, xp.moveaxis(sums.table[:, PULLS + 1 :, :], 0, 1) * weights
 
 
-def squared_correlation(blocks: Blocks, sums: Sums, references: Array) -> Array:
-    return sums.fit
-
-
 @functools.lru_cache(32)
 def _motions(shape: Shape, counts: Shape, factors: Shape, model: str) -> tuple[Any, Any, Any]:
     """The centre; how each parameter moves each block, by about a pixel; and the generators."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place, Shape, to_host
+from gpuweyl._backend.arrays import Array, Place, Shape, clip, to_host
 from gpuweyl._backend.cosine import dctn, idctn
 from gpuweyl._backend.fourier import fft_module
 from gpuweyl.inverse.guards import PictureGuard
@@ -111,7 +111,7 @@ class Blur:
         for limit in (_FLAT, _BUSY):
             excess = (limit - 1) * weights
             change = self._picture(spectrum * (excess / (1 + excess)))
-            change *= xp.clip(factor * (1 / math.log(limit)), 0.0, 1.0)
+            change *= clip(place, factor * (1 / math.log(limit)), 0.0, 1.0)
             picture -= change
 
     @functools.cached_property
@@ -120,7 +120,7 @@ class Blur:
         place, xp = self.place, self.place.xp
         lowest, highest = float(_EIGENVALUES[0]), float(_EIGENVALUES[-1])
         ratio = self._without_mean(self._gain) / self._without_mean(self._penalty)
-        ratio = place.cast(xp.clip(ratio, lowest, highest) / lowest, np.float32)
+        ratio = place.cast(clip(place, ratio, lowest, highest) / lowest, np.float32)
         return place.cast(xp.log(ratio) * (STEPS_PER_DECADE / math.log(10)) + 0.5, np.int64)
 
     @functools.cached_property

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuweyl._backend.arrays import Array, Place
+from gpuweyl._backend.arrays import Array, Place, clip
 from gpuweyl._kernels.texture import launch
 from gpuweyl._kernels.texture.cpu_filters import ENTRIES, LEAST_ENERGY, RAMP, RESPONSES, SCALAR_GAIN
 from gpuweyl.discrepancy.patterns import blocks
@@ -89,7 +89,7 @@ def _products(place: Place, filtered: Array, scalars: Array, levels: Array) -> A
         # On a GPU the runs are far too long for float32 sums.
         vectors = place.cast(xp.concat(planes, axis=1), "float64")
         margins = smooth - contrast, contrast - edge, dark - mean
-        weights = ones, *(xp.clip(margin / RAMP + 0.5, 0.0, 1.0) for margin in margins)
+        weights = ones, *(clip(place, margin / RAMP + 0.5, 0.0, 1.0) for margin in margins)
         sums = sums + xp.stack([(vectors * weight) @ vectors.mT for weight in weights], axis=1)
     return sums
 
